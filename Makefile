@@ -1,0 +1,36 @@
+PYTHON ?= python3
+CONFIG ?= configs/quick.yaml
+BIN := .venv/bin
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard core_cython/*.pyx core_cython/*.pxd core_cython/*.h)
+
+.PHONY: run test test-slow lint benchmark
+
+run: .venv/installed
+	$(BIN)/mixexp run "$(CONFIG)"
+	$(BIN)/mixexp summarize
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n auto -m slow
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint core_cython/*.pyx core_cython/*.pxd
+	$(BIN)/mypy
+
+benchmark: .venv/installed
+	$(BIN)/python benchmarks/run.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[test,lint]"
+	touch .venv/installed $@

@@ -1,0 +1,43 @@
+"""The `mixexp` command. Commands import the library inside their bodies, so that `--help` is instant."""
+
+import importlib
+import logging
+import signal
+import sys
+
+import click
+
+from mixexp.errors import MixexpError
+
+COMMANDS = ("run", "summarize", "status", "init", "fit", "predict", "sample", "diagnose", "compare", "rate")
+
+
+class Commands(click.Group):
+    """Finds `mixexp NAME` as `command` in `mixexp.cli.NAME`, and turns errors into exit statuses."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"mixexp.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except MixexpError as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(error.exit_status)
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="mixexp")
+def main() -> None:
+    """Monte Carlo experiments with Bayesian estimators of discrete and mixed distributions."""
+    logger = logging.getLogger("mixexp")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)

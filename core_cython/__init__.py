@@ -1,0 +1,1 @@
+"""Samplers and numeric kernels: arrays in, arrays out."""

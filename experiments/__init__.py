@@ -1,0 +1,1 @@
+"""Monte Carlo experiments: config, plan, run, store, summary, report."""

@@ -1,0 +1,45 @@
+"""Builds the Cython core. Everything else is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CORE = Path("src/mixexp/core_cython")
+CHECKED = bool(os.environ.get("MIXEXP_BOUNDS_CHECKS"))
+
+# gcc vectorises the special functions only with the middle two; without contraction, every CPU
+# dispatch level gives the same bits.
+FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-g0"]
+
+extensions = [
+    Extension(
+        f"mixexp.core_cython.{source.stem}",
+        [str(source)],
+        include_dirs=[numpy.get_include(), str(CORE)],
+        library_dirs=[str(Path(numpy.__file__).parent / "random" / "lib")],
+        libraries=["npyrandom", "m"],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        extra_compile_args=FLAGS,
+    )
+    for source in sorted(CORE.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        include_path=["src"],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

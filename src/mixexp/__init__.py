@@ -1,0 +1,37 @@
+"""Bayesian estimators of discrete and mixed distributions, and Monte Carlo experiments with them."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mixexp.data import Data as Data
+    from mixexp.density import Density as Density
+    from mixexp.errors import MixexpError as MixexpError
+    from mixexp.estimators.base import Estimate as Estimate
+    from mixexp.estimators.base import Estimator as Estimator
+    from mixexp.estimators.base import Variable as Variable
+    from mixexp.fit import Fit as Fit
+    from mixexp.fit_file import load as load
+
+# Public names load on first use, so that the command line starts without NumPy and pandas.
+_MODULES = {
+    "Data": "data",
+    "Density": "density",
+    "Estimate": "estimators.base",
+    "Estimator": "estimators.base",
+    "Fit": "fit",
+    "MixexpError": "errors",
+    "Variable": "estimators.base",
+    "load": "fit_file",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'mixexp' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"mixexp.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from mixexp.cli.main import main
+
+main(prog_name="mixexp")

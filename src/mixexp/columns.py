@@ -1,0 +1,116 @@
+"""Column kinds. A column owns its levels, its encoding and its Jacobian.
+
+Inside the library a row is a vector of float *codes*: the rank from 0 of an ordered or unordered
+level, the count itself, or the continuous value in the user's units. NaN is a missing value in data,
+and a column summed out in a query.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import expit
+
+from mixexp.arrays import Floats
+from mixexp.errors import MixexpError, suggest
+from mixexp.options import Options
+
+Level = int | float | str
+
+
+class BaseColumn(Options):
+    name: str
+
+
+class Levelled(BaseColumn):
+    """A column with a finite list of levels."""
+
+    levels: tuple[Level, ...] = Field(min_length=1)
+
+    @property
+    def size(self) -> int:
+        return len(self.levels)
+
+    def codes(self) -> Floats:
+        return np.arange(self.size, dtype=float)
+
+
+class Ordered(Levelled):
+    kind: Literal["ordered"] = "ordered"
+
+
+class Unordered(Levelled):
+    kind: Literal["unordered"] = "unordered"
+
+
+class Count(BaseColumn):
+    """0, 1, 2, ... with no last level."""
+
+    kind: Literal["count"] = "count"
+
+
+class Continuous(BaseColumn):
+    """A real number strictly between its bounds. Smoothers see it after a log or logit map."""
+
+    kind: Literal["continuous"] = "continuous"
+    lower: float | None = None
+    upper: float | None = None
+
+    @model_validator(mode="after")
+    def _bounds_are_in_order(self) -> Self:
+        if self.lower is not None and self.upper is not None and self.lower >= self.upper:
+            raise ValueError("the lower bound must be below the upper bound")
+        return self
+
+    def _log_gaps(self, values: Floats) -> tuple[Floats, Floats]:
+        """Log distances to the two bounds: zero where there is no bound, -inf at or beyond one."""
+        none = values * 0.0
+        with np.errstate(divide="ignore"):
+            below = none if self.lower is None else np.log(np.maximum(values - self.lower, 0))
+            above = none if self.upper is None else np.log(np.maximum(self.upper - values, 0))
+        return below, above
+
+    def to_line(self, values: Floats) -> Floats:
+        """The increasing map onto the real line. Values at or beyond a bound go to ±inf."""
+        if self.lower is None and self.upper is None:
+            return values
+        below, above = self._log_gaps(values)
+        return below - above
+
+    def from_line(self, mapped: Floats) -> Floats:
+        if self.lower is None:
+            return mapped if self.upper is None else self.upper - np.exp(-mapped)
+        if self.upper is None:
+            return self.lower + np.exp(mapped)
+        return np.asarray(self.lower + (self.upper - self.lower) * expit(mapped))
+
+    def log_jacobian(self, values: Floats) -> Floats:
+        """What a log density on the line gains in the user's units: 0 at NaN, -inf out of bounds."""
+        total = -np.add(*self._log_gaps(values))
+        if self.lower is not None and self.upper is not None:
+            total += np.log(self.upper - self.lower)
+        return np.nan_to_num(total, nan=0.0, posinf=-np.inf)
+
+
+class Semicontinuous(BaseColumn):
+    """A point mass at `bound` and a density above it."""
+
+    kind: Literal["semicontinuous"] = "semicontinuous"
+    bound: float = 0.0
+
+
+Column = Annotated[Ordered | Unordered | Count | Continuous | Semicontinuous, Field(discriminator="kind")]
+
+
+def is_discrete(column: Column) -> bool:
+    return isinstance(column, Levelled | Count)
+
+
+def positions(columns: Sequence[Column], names: Sequence[str]) -> list[int]:
+    """Where the named columns stand."""
+    known = [column.name for column in columns]
+    for name in names:
+        if name not in known:
+            raise MixexpError(f"There is no column '{name}'. {suggest(name, known)}")
+    return [known.index(name) for name in names]

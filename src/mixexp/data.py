@@ -1,0 +1,45 @@
+"""A sample as estimators see it: distinct rows of codes, with counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mixexp.arrays import Floats, Integers
+from mixexp.columns import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Distinct rows in sorted order, so that the order of a file's rows never changes a fit."""
+
+    columns: tuple[Column, ...]
+    rows: Floats
+    counts: Integers
+
+    @classmethod
+    def from_rows(cls, columns: Sequence[Column], rows: Floats, counts: Integers | None = None) -> Self:
+        distinct, which = distinct_rows(np.asarray(rows, dtype=float))
+        totals = np.bincount(which, weights=counts, minlength=len(distinct)).astype(np.int64)
+        return cls(tuple(columns), distinct[totals > 0], totals[totals > 0])
+
+    @property
+    def n(self) -> int:
+        return int(self.counts.sum())
+
+    def select(self, positions: Sequence[int]) -> Self:
+        """The same sample on some of its columns."""
+        return self.from_rows([self.columns[j] for j in positions], self.rows[:, positions], self.counts)
+
+
+def distinct_rows(rows: Floats) -> tuple[Floats, Integers]:
+    """The sorted distinct rows, NaN equal to NaN, and the position among them of each row."""
+    order = np.lexsort(rows.T[::-1]) if rows.shape[1] else np.arange(len(rows))
+    ranked = rows[order]
+    same = (ranked[1:] == ranked[:-1]) | (np.isnan(ranked[1:]) & np.isnan(ranked[:-1]))
+    is_new = np.ones(len(rows), dtype=bool)
+    is_new[1:] = ~same.all(axis=1)
+    which = np.empty(len(rows), dtype=np.int64)
+    which[order] = is_new.cumsum() - 1
+    return ranked[is_new], which

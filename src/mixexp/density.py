@@ -1,0 +1,85 @@
+"""What an estimator delivers: probabilities of rows under each posterior draw."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from mixexp.arrays import Floats, blocks
+from mixexp.columns import Column
+from mixexp.errors import MixexpError
+from mixexp.options import Options
+
+Axes = Sequence[Floats | None]
+"""A product grid: codes for each column, or None for a column that is summed out."""
+
+
+class Conditional(Options):
+    """The distribution of one column given others."""
+
+    target: str
+    given: tuple[str, ...] = ()
+
+
+class Density(ABC):
+    """A distribution over rows of codes, one per posterior draw. Only `log_prob` must be written.
+
+    Conditionals, intervals, metrics and log scores are built on top of it. The other methods are
+    faster or exact routes to the same numbers.
+    """
+
+    columns: tuple[Column, ...]
+
+    draws: int = 1
+    """Draws of all chains together, chain by chain. A point estimate has one."""
+
+    only: Conditional | None = None
+    """Set when just this conditional is estimated. `log_prob` then gives the conditional, or 0 where the
+    target is NaN, so that the usual ratio of a joint to a marginal still holds."""
+
+    @abstractmethod
+    def log_prob(self, rows: Floats) -> Floats:
+        """Log probability or density, shape (draws, rows). Columns that are NaN in a row are summed out."""
+
+    def log_mean_prob(self, rows: Floats) -> Floats:
+        """The log of the posterior mean of each row's probability or density."""
+        result = np.empty(len(rows))
+        for block in blocks(len(rows), self.draws):
+            result[block] = log_mean_exp(self.log_prob(rows[block]))
+        return result
+
+    def grid(self, axes: Axes) -> Floats:
+        """The posterior mean on a product grid, with an axis for each column that is not summed out."""
+        shape = [len(axis) for axis in axes if axis is not None]
+        return np.exp(self.log_mean_prob(grid_rows(axes))).reshape(shape)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+        """Rows from the posterior predictive distribution."""
+        raise MixexpError("This estimator cannot simulate whole rows. Fit a mixture to do so.")
+
+    def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
+        """P(target <= its value in the row | the row's other values), shape (draws, rows).
+
+        For a continuous or semicontinuous target. None leaves it to quadrature.
+        """
+        return None
+
+    def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
+        """E(target | the row's other values), shape (draws, rows).
+
+        For a continuous or semicontinuous target. None leaves it to quadrature.
+        """
+        return None
+
+
+def grid_rows(axes: Axes) -> Floats:
+    """Every row of a product grid, the last column varying fastest."""
+    filled = [np.array([np.nan]) if axis is None else axis for axis in axes]
+    return np.stack(np.meshgrid(*filled, indexing="ij"), axis=-1).reshape(-1, len(axes)).astype(float)
+
+
+def log_mean_exp(log_values: Floats) -> Floats:
+    """The log of the mean over the first axis. Several times faster than SciPy's general `logsumexp`."""
+    top = np.nan_to_num(log_values.max(axis=0), neginf=0.0)
+    with np.errstate(divide="ignore"):
+        return np.asarray(top + np.log(np.exp(log_values - top).mean(axis=0)))

@@ -1,0 +1,198 @@
+"""What all MCMC estimators share: burn-in, thinning, parallel chains, and lengthening until they agree."""
+
+import logging
+import math
+import os
+import threading
+import time
+from abc import abstractmethod
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from mixexp.convergence import chains_agree, convergence_statistics
+from mixexp.data import Data
+from mixexp.estimators.base import Estimate, Estimator, Variable
+
+logger = logging.getLogger(__name__)
+
+MAX_ITERATIONS = 100_000_000
+Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
+
+# The core returns to Python about this often, which is when Ctrl-C is noticed.
+SECONDS_PER_CALL = 0.1
+# Automatic lengthening starts from the budget halved this many times.
+DOUBLINGS = 5
+
+
+class Chain(Protocol):
+    """One Markov chain. How its iterations are split into calls must not change its path."""
+
+    def advance(self, iterations: int, burning_in: bool) -> NDArray[np.int32]:
+        """Run so many iterations without the GIL and return m after each. It may adapt while burning in."""
+
+    def draw(self) -> dict[str, Variable]:
+        """A copy of the current state. Axes may differ in length from draw to draw."""
+
+    def acceptance(self) -> dict[str, float]:
+        """The acceptance rate of each Metropolis move since burn-in."""
+
+
+class SampledEstimator(Estimator):
+    """An estimator that averages over posterior draws. Subclasses write `start` and `density`."""
+
+    iterations: Iterations | Literal["auto"] = 10_000
+    """Of each chain, burn-in included. `auto` doubles them until the chains agree."""
+
+    max_iterations: Iterations | None = None
+    """The budget of `auto`. By default it falls with the size of the data."""
+
+    burn_in: Annotated[int, Field(ge=0)] | None = None
+    """By default a tenth of the iterations; with `auto`, the first half."""
+
+    keep: Annotated[int, Field(ge=1, le=1_000_000)] = 200
+    """Evenly spaced draws that are stored and averaged, over all chains."""
+
+    chains: Annotated[int, Field(ge=1, le=256)] = 1
+
+    fit_defaults: ClassVar[dict[str, Any]] = {"iterations": "auto", "keep": 1000, "chains": 4}
+
+    @model_validator(mode="after")
+    def _burn_in_leaves_draws(self) -> Self:
+        if self.burn_in is not None and (self.iterations == "auto" or self.burn_in >= self.iterations):
+            raise ValueError("burn_in needs a larger number of iterations beside it, which includes it")
+        return self
+
+    @abstractmethod
+    def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> Chain:
+        """A new chain that draws from `rng` alone."""
+
+    @abstractmethod
+    def iteration_budget(self, data: Data) -> int:
+        """The default `max_iterations`: a function of the data's size alone, so that a seed fixes the fit."""
+
+    def parameters(self, data: Data) -> dict[str, Variable]:
+        """Constants that the chains and the density share, such as the centres and scales of columns."""
+        return {}
+
+    def default_burn_in(self, iterations: int) -> int:
+        return iterations // 10
+
+    def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
+        parameters = self.parameters(data)
+        chains = [self.start(data, parameters, _chain_rng(seed, index)) for index in range(self.chains)]
+        if self.iterations != "auto":
+            burn_in = self.default_burn_in(self.iterations) if self.burn_in is None else self.burn_in
+            return self._extend(chains, data, parameters, burn_in, self.iterations - burn_in, self.iterations)
+
+        budget = self.max_iterations or self.iteration_budget(data)
+        shortest = min(budget, 2 * math.ceil(self.keep / self.chains))
+        totals = [budget >> k for k in range(DOUBLINGS, -1, -1) if budget >> k >= shortest]
+        done = 0
+        for total in totals:
+            burn_in = 0 if done else total // 2
+            estimate = self._extend(chains, data, parameters, burn_in, total - done - burn_in, total)
+            done = total
+            if chains_agree(estimate.statistics):
+                break
+            logger.info("The chains do not agree yet after %d of at most %d iterations.", done, budget)
+        return estimate
+
+    def _extend(
+        self,
+        chains: list[Chain],
+        data: Data,
+        parameters: dict[str, Variable],
+        burn_in: int,
+        length: int,
+        total: int,
+    ) -> Estimate:
+        """Run every chain further, and make an estimate from this stretch alone."""
+        keep = min(length, math.ceil(self.keep / self.chains))
+        stretches = _run_chains(chains, burn_in, length, keep)
+        rates = [chain.acceptance() for chain in chains]
+        estimate = Estimate(
+            parameters,
+            _stack([stretch.draws for stretch in stretches]),
+            {"m": Variable(np.stack([stretch.m for stretch in stretches]), ("chain", "iteration"))},
+            {f"accept_{move}": float(np.mean([rate[move] for rate in rates])) for move in rates[0]},
+        )
+        convergence = convergence_statistics(data, self.density(data, estimate), estimate)
+        return replace(estimate, statistics={"iterations": total, **convergence, **estimate.statistics})
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _chain_rng(seed: np.random.SeedSequence, index: int) -> np.random.Generator:
+    # Not `seed.spawn`, which would give other streams the second time that the same seed is used.
+    child = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, index))
+    return np.random.Generator(np.random.SFC64(child))
+
+
+@dataclass
+class _Stretch:
+    m: NDArray[np.int32]
+    draws: list[dict[str, Variable]]
+
+
+def _run_chains(chains: list[Chain], burn_in: int, length: int, keep: int) -> list[_Stretch]:
+    stop = threading.Event()
+    # A run's workers set OMP_NUM_THREADS to 1, as do many clusters.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    threads = min(len(chains), int(limit) if limit.isdigit() else usable_cores())
+    if threads <= 1:
+        return [_run_chain(chain, burn_in, length, keep, stop) for chain in chains]
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            return list(pool.map(lambda chain: _run_chain(chain, burn_in, length, keep, stop), chains))
+        finally:
+            stop.set()
+
+
+def _run_chain(chain: Chain, burn_in: int, length: int, keep: int, stop: threading.Event) -> _Stretch:
+    most = 1
+
+    def advance(iterations: int, burning_in: bool) -> None:
+        nonlocal most
+        while iterations:
+            if stop.is_set():
+                raise KeyboardInterrupt
+            step, began = min(iterations, most), time.perf_counter()
+            m = chain.advance(step, burning_in)
+            pace = step / max(time.perf_counter() - began, 1e-6)
+            most = max(1, min(4 * most, int(pace * SECONDS_PER_CALL)))
+            iterations -= step
+            if not burning_in:
+                trace.append(m)
+
+    trace: list[NDArray[np.int32]] = []
+    draws = []
+    advance(burn_in, True)
+    for gap in np.diff(np.arange(keep + 1) * length // keep).tolist():
+        advance(gap, False)
+        draws.append(chain.draw())
+    return _Stretch(np.concatenate(trace), draws)
+
+
+def _stack(chains: list[list[dict[str, Variable]]]) -> dict[str, Variable]:
+    """Arrays with leading axes chain and draw, NaN where a draw has fewer components than the largest."""
+    draws = [draw for chain in chains for draw in chain]
+    stacked = {}
+    for name, first in draws[0].items():
+        arrays = [draw[name].values for draw in draws]
+        shapes = {array.shape for array in arrays}
+        if len(shapes) == 1:
+            values = np.stack(arrays)
+        else:
+            values = np.full((len(arrays), *np.max(list(shapes), axis=0)), np.nan)
+            for padded, array in zip(values, arrays, strict=True):
+                padded[tuple(map(slice, array.shape))] = array
+        shape = (len(chains), len(chains[0]), *values.shape[1:])
+        stacked[name] = Variable(values.reshape(shape), ("chain", "draw", *first.dims))
+    return stacked
