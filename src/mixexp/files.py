@@ -23,3 +23,8 @@ def write_whole(path: Path, content: bytes) -> None:
         raise MixexpError(
             f"Cannot write {path}: {error.strerror}. Check that its folder exists, is writable and has room."
         ) from error
+
+
+def spreadsheet_text(label: str) -> str:
+    """A label for a CSV file, which a spreadsheet will not run as a formula."""
+    return f"'{label}" if label.startswith(("=", "+", "-", "@")) else label
