@@ -16,17 +16,23 @@ from mixexp.arrays import Floats
 from mixexp.errors import MixexpError, suggest
 from mixexp.options import Options
 
-Level = int | float | str
+Level = bool | int | float | str
 
 
 class BaseColumn(Options):
     name: str
+
+    spelling: Annotated[str, Field(pattern=r"^%(0\d{1,2})?\.\d{1,2}f$")] | None = None
+    """How the user's file writes this column's numbers, where that is not the plain way: 1.00 or 007."""
 
 
 class Levelled(BaseColumn):
     """A column with a finite list of levels."""
 
     levels: tuple[Level, ...] = Field(min_length=1)
+
+    labels: tuple[tuple[str, Level], ...] = ()
+    """Stata's value labels, each with the level that it stands for."""
 
     @property
     def size(self) -> int:
@@ -36,8 +42,19 @@ class Levelled(BaseColumn):
         return np.arange(self.size, dtype=float)
 
 
+class Bins(Options):
+    """The least, greatest and mean value that the data have in each bin."""
+
+    lows: tuple[float, ...]
+    highs: tuple[float, ...]
+    means: tuple[float, ...]
+
+
 class Ordered(Levelled):
     kind: Literal["ordered"] = "ordered"
+
+    bins: Bins | None = None
+    """Set when each level is the median of a range of values, and stands for all of them."""
 
 
 class Unordered(Levelled):

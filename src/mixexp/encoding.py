@@ -1,0 +1,108 @@
+"""From users' values to codes and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mixexp.arrays import Booleans, Floats
+from mixexp.cells import MISSING_LABELS, Cells, plain, spell
+from mixexp.columns import Bins, Column, Continuous, Count, Levelled, Ordered, Semicontinuous
+
+# A level that has passed through a float32 still matches.
+ROUNDING = 2e-7
+
+
+def encode(column: Column, cells: Cells) -> tuple[Floats, Booleans]:
+    """The code of each distinct value, and whether the column cannot take it, in which case it is NaN."""
+    if isinstance(column, Levelled) and not has_numbers(column):
+        return _encode_labels(column, cells)
+    if isinstance(column, Levelled) and column.labels:
+        _read_value_labels(column, cells)
+    numbers = cells.finite_numbers()
+    codes = _encode_numbers(column, numbers)
+    return codes, np.isnan(codes) & ~np.isnan(numbers)
+
+
+def has_numbers(column: Levelled) -> bool:
+    return not any(isinstance(level, str | bool) for level in column.levels)
+
+
+def bins_of(column: Column) -> Bins | None:
+    return column.bins if isinstance(column, Ordered) else None
+
+
+def _encode_labels(column: Levelled, cells: Cells) -> tuple[Floats, Booleans]:
+    """Letter case is ignored unless it tells two levels apart."""
+    exact = {spell(level): float(code) for code, level in enumerate(column.levels)}
+    folded = {label.casefold(): code for label, code in exact.items()}
+    loose = folded if len(folded) == len(exact) else {}
+    codes = np.array([exact.get(text, loose.get(text.casefold(), np.nan)) for text in cells.texts], float)
+    missing = np.array([text.casefold() in MISSING_LABELS for text in cells.texts], bool)
+    return codes, np.isnan(codes) & ~missing
+
+
+def _read_value_labels(column: Levelled, cells: Cells) -> None:
+    """Let a Stata label stand for its code."""
+    codes = dict(column.labels)
+    for i in np.flatnonzero(cells.is_word):
+        if cells.texts[i] in codes:
+            cells.numbers[i], cells.is_word[i] = codes[cells.texts[i]], False
+
+
+def _encode_numbers(column: Column, numbers: Floats) -> Floats:
+    if isinstance(column, Count):
+        return np.where((numbers >= 0) & (numbers == np.floor(numbers)), numbers, np.nan)
+    if isinstance(column, Continuous):
+        return np.where(np.isfinite(column.log_jacobian(numbers)), numbers, np.nan)
+    if isinstance(column, Semicontinuous):
+        return np.where(numbers >= column.bound, numbers, np.nan)
+    if bins := bins_of(column):
+        inside = (numbers >= bins.lows[0]) & (numbers <= bins.highs[-1])
+        return np.where(inside, np.searchsorted(np.add(bins.highs[:-1], bins.lows[1:]) / 2, numbers), np.nan)
+    order = np.argsort(np.array(column.levels, float))
+    ranked = np.array(column.levels, float)[order]
+    nearest = np.searchsorted((ranked[1:] + ranked[:-1]) / 2, numbers)
+    slack = np.where(ranked == np.floor(ranked), 0, ROUNDING * np.abs(ranked))
+    return np.where(np.abs(numbers - ranked[nearest]) <= slack[nearest], order[nearest], np.nan)
+
+
+def decode(column: Column, codes: Floats) -> NDArray[Any]:
+    """The users' values. NaN stays NaN."""
+    known = ~np.isnan(codes)
+    if isinstance(column, Levelled):
+        values = pd.Series(column.levels).to_numpy()[codes[known].astype(int)]
+    else:
+        values = codes[known].astype(int if isinstance(column, Count) else float)
+    if known.all():
+        return values.reshape(codes.shape)
+    padded = np.full(codes.shape, np.nan, dtype=float if values.dtype.kind == "f" else object)
+    padded[known] = values
+    return padded
+
+
+def decode_rows(columns: Sequence[Column], rows: Floats, which: Sequence[int]) -> pd.DataFrame:
+    """Some columns of rows of codes, as a frame of users' values."""
+    values = {columns[j].name: decode(columns[j], rows[:, j]) for j in which}
+    return pd.DataFrame(values, index=pd.RangeIndex(len(rows)))
+
+
+def describe(column: Column) -> str:
+    """A column's kind and the values that it can take."""
+    if isinstance(column, Count):
+        return "count: 0, 1, 2, ..."
+    if isinstance(column, Semicontinuous):
+        return f"semicontinuous: a mass at {plain(column.bound)} and a density above"
+    if isinstance(column, Continuous):
+        bounds = (("above", column.lower), ("below", column.upper))
+        return ", ".join(["continuous", *(f"{side} {plain(at)}" for side, at in bounds if at is not None)])
+    if bins := bins_of(column):
+        ranges = zip(map(plain, bins.lows), map(plain, bins.highs), strict=True)
+        listed = ", ".join(f"{low}" if low == high else f"{low}..{high}" for low, high in ranges)
+        return f"ordered on {column.size} quantile bins: {listed}"
+    labels = {level: f" ({label})" for label, level in column.labels}
+    levels = [f"{level}{labels.get(level, '')}" for level in column.levels]
+    shown = levels if len(levels) <= 10 else [*levels[:4], "...", *levels[-2:]]
+    return f"{column.kind}, {column.size} level{'s' * (column.size > 1)}: {', '.join(shown)}"

@@ -1,0 +1,170 @@
+"""Guessing a column's kind from its values, and spotting columns that are not variables at all."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mixexp.arrays import Floats
+from mixexp.cells import MISSING_LABELS, Cells
+
+FEW_VALUES = 50
+WIDEST_RUN = 200
+LARGEST_COUNT = 5000
+HEAVY_TIE = 0.05
+
+DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d{4}[- ]?[qmw]\d\d?"
+    r"|(\d\d?[-. ]*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]*(\d\d?[, ]+)?\d{2,4})"
+    r"([ T]\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s*[-−]?\d[\d.,'’\s]*([%$€£¥)]|[A-Z]{3})?")
+ID_NAME = re.compile(r"(?i:(^|[\W_])id($|[\W_])|^unnamed: 0$)|[a-z](Id|ID)$")
+UNIT_NAME = re.compile(
+    r"(market|firm|plant|store|county|household|hh|person|school|subject)(id)?"
+    r"|fips|zip(code)?|gvkey|permno|index|row|obs|key",
+    re.IGNORECASE,
+)
+
+
+class Tally(NamedTuple):
+    """A column's distinct numbers in increasing order, and how many rows hold each."""
+
+    values: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, cells: Cells, weights: Floats) -> "Tally":
+        numbers = cells.finite_numbers()
+        known = ~np.isnan(numbers)
+        values, which = np.unique(numbers[known], return_inverse=True)
+        return cls(values, np.bincount(which, cells.totals(weights)[known]).astype(float))
+
+    @property
+    def is_whole(self) -> bool:
+        return bool((self.values == np.floor(self.values)).all())
+
+    @property
+    def span(self) -> float:
+        return float(self.values[-1] - self.values[0] + 1)
+
+    @property
+    def is_run(self) -> bool:
+        """Whether these are consecutive whole numbers, of which the sample happens to lack some."""
+        return self.is_whole and self.span <= len(self.values) * (2 if len(self.values) >= 5 else 1)
+
+    @property
+    def heavy_ties(self) -> Floats:
+        return self.values[self.counts > max(HEAVY_TIE * self.counts.sum(), 3)]
+
+
+def labels_of(cells: Cells) -> list[str]:
+    """The sorted labels of a text column. Among two-letter codes, NA is one of them."""
+    labels = {text for text in cells.texts if text.casefold() not in MISSING_LABELS}
+    if "NA" in cells.texts and labels and all(re.fullmatch("[A-Z]{2}", label) for label in labels):
+        labels.add("NA")
+    return sorted(labels)
+
+
+def what_else(cells: Cells, weights: Floats) -> str | None:
+    """Why a column should not be modelled unless the user gives its kind."""
+    if not cells.is_word.any():
+        return _odd_numbers(cells, Tally.of(cells, weights))
+    labels = labels_of(cells)
+    is_time = cells.values.dtype.kind in "mM" or isinstance(cells.series.dtype, pd.PeriodDtype)
+    if is_time or all(map(DATE.fullmatch, labels)):
+        return "holds dates"
+    if is_mostly_numbers(cells):
+        return None
+    is_named = ID_NAME.search(cells.name) and len(labels) > 2
+    is_rare = len(labels) > max(10, weights.sum() / 2) or len(labels) > 20 * FEW_VALUES
+    return "looks like an identifier" if is_named or is_rare else None
+
+
+def _odd_numbers(cells: Cells, tally: Tally) -> str | None:
+    values, counts = tally
+    if not len(values):
+        return "is empty"
+    if len(values) <= 2 or not tally.is_whole:
+        return None
+    month, day = values // 100 % 100, values % 100
+    if ((values > 1.8e7) & (values < 2.2e7) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+        return "holds dates"
+    many = len(values) > FEW_VALUES
+    is_named = ID_NAME.search(cells.name) or (many and UNIT_NAME.fullmatch(cells.name))
+    # Row numbers and the units of a balanced panel: consecutive, and each as frequent as the next.
+    is_even = tally.span < 1.1 * len(values) and np.ptp(counts) == 0
+    is_serial = is_even and (many or (counts[0] == 1 and len(values) >= 10))
+    is_year = values[0] >= 1800 and values[-1] <= 2200
+    # The units of an unbalanced panel: consecutive, and in the file's order.
+    is_sorted = len(values) > WIDEST_RUN and tally.span == len(values) and (np.diff(cells.numbers) > 0).all()
+    is_sorted = is_sorted and cells.series.is_monotonic_increasing and not len(tally.heavy_ties)
+    return "looks like an identifier" if is_named or ((is_serial or is_sorted) and not is_year) else None
+
+
+def is_mostly_numbers(cells: Cells) -> bool:
+    """Whether a column's text is more likely stray words, or numbers with units, than labels."""
+    if isinstance(cells.series.dtype, pd.CategoricalDtype):
+        return False
+    words = [cells.texts[i] for i in np.flatnonzero(cells.is_word)]
+    dressed = sum(bool(DRESSED_NUMBER.fullmatch(word)) for word in words)
+    return bool(np.isfinite(cells.numbers).sum() + dressed >= len(words) - dressed)
+
+
+def guess_kind(cells: Cells, weights: Floats) -> str:
+    if isinstance(cells.series.dtype, pd.CategoricalDtype):
+        return "ordered" if cells.series.dtype.ordered else "unordered"
+    if cells.is_word.any() and not is_mostly_numbers(cells):
+        _refuse_case_twins(cells)
+        return "unordered"
+    tally = Tally.of(cells, weights)
+    _refuse_missing_codes(cells, tally)
+    return _kind_of_numbers(tally)
+
+
+def _kind_of_numbers(tally: Tally) -> str:
+    values, counts = tally
+    if _is_long_tailed_count(tally):
+        return "count"
+    repeats = len(values) <= max(2, min(FEW_VALUES, counts.sum() / 2))
+    if repeats or (tally.is_run and tally.span <= WIDEST_RUN):
+        return "ordered"
+    # Components collapse onto ties, and held-out scores reward that, so ties must not pass for continuous.
+    if (tally.heavy_ties > values[0]).any():
+        return "binned"
+    has_zeros = values[0] == 0 and counts[0] > max(0.01 * counts.sum(), 3)
+    return "semicontinuous" if has_zeros or len(tally.heavy_ties) else "continuous"
+
+
+def _is_long_tailed_count(tally: Tally) -> bool:
+    """Whole numbers that start densely near zero and thin out, so that larger ones are to be expected."""
+    values, counts = tally
+    if not (tally.is_whole and 4 <= len(values) < tally.span and values[-1] <= LARGEST_COUNT):
+        return False
+    starts_densely = values[0] in (0, 1) and values[2] - values[0] == 2
+    is_heaped = (tally.heavy_ties > 20).any()
+    median = values[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
+    thins_out = counts[-1] <= max(2, 0.002 * counts.sum()) and median <= min(FEW_VALUES, values[-1] / 3)
+    return bool(starts_densely and thins_out and not is_heaped)
+
+
+def _refuse_case_twins(cells: Cells) -> None:
+    seen: dict[str, str] = {}
+    for label in labels_of(cells):
+        if (twin := seen.setdefault(label.casefold(), label)) != label:
+            cells.refuse(
+                np.array(cells.texts) == label,
+                f"differs from '{twin}' only in case. To merge them, list the levels, as in "
+                f"-c {cells.name}:unordered:{twin},...; to keep both, give -c {cells.name}:unordered",
+            )
+
+
+def _refuse_missing_codes(cells: Cells, tally: Tally) -> None:
+    values = tally.values
+    if len(values) > 2 and values[0] in (-99, -999, -9999, -99999) and values[1] >= 0:
+        cells.refuse(
+            cells.numbers == values[0],
+            "looks like a code for a missing value. Empty those cells, or give the column's kind to keep it",
+        )

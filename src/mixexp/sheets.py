@@ -1,0 +1,71 @@
+"""Finding the table in rows of text, as CSV files and spreadsheets hold them."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from mixexp.cells import to_number
+from mixexp.errors import MixexpError
+
+logger = logging.getLogger(__name__)
+
+Row = Sequence[str]
+
+TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
+NOTE = re.compile(r"(sources?|notes?)\b|[#*(]|(\S+\s+){3}", re.IGNORECASE)
+
+
+def find_header(head: Sequence[Row], place: str) -> int:
+    """Which of the first rows names the columns. Titles and empty rows above it are passed over.
+
+    `place` words a position for messages, such as "markets.csv, line".
+    """
+    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    lengths = sorted(count for count in filled if count)
+    if not lengths:
+        raise MixexpError(f"{place} 1: the file is empty. Give a table with a header row.")
+    usual = lengths[len(lengths) // 2]
+    # A header may leave one name out, above row numbers. A title fills one cell, or is cut short.
+    least = usual if usual <= 2 else usual - 1
+    start = next(i for i, row in enumerate(head) if filled[i] >= least and len(row) >= usual)
+    numbers = sum(not math.isnan(to_number(cell.replace(",", "."))) for cell in head[start])
+    if 2 * numbers >= filled[start]:
+        raise MixexpError(
+            f"{place} {start + 1} holds numbers where the names of the columns should be. "
+            "Put one row above the data, with a name for every column."
+        )
+    if any(filled[:start]):
+        logger.warning("%s %d is taken as the header, and the text above it as a title.", place, start + 1)
+    return start
+
+
+def column_names(header: Row) -> list[str]:
+    return [" ".join(cell.split()) or f"Unnamed: {j}" for j, cell in enumerate(header)]
+
+
+def check_body(rows: Iterable[Row], head: Sequence[Row], start: int, place: str) -> None:
+    """Refuse what would otherwise pass for data: ragged rows, a second header, a total or a footnote."""
+    header = head[start]
+    width, named = len(header), max(j for j, cell in enumerate(header) if cell.strip()) + 1
+    last_number, last = 0, header
+    for number, row in enumerate(islice(rows, start + 1, None), start + 2):
+        if len(row) != width and "".join(row if len(row) < named else row[width:]).strip():
+            raise MixexpError(
+                f"{place} {number} has {len(row)} cells, but the header has {width}. Mend the row, or delete "
+                "it if it is a note. A value that holds the separator must be in double quotes."
+            )
+        if row == header:
+            raise MixexpError(f"{place} {number} repeats the header. Delete it.")
+        if any(row):
+            last_number, last = number, row
+    if last_number and _is_footer(last, head[start + 1 : last_number - 1], named):
+        raise MixexpError(f"{place} {last_number} looks like a total or a note, not like data. Delete it.")
+
+
+def _is_footer(row: Row, above: Sequence[Row], width: int) -> bool:
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if not (cells and above) or any(cells[0] in earlier for earlier in above):
+        return False
+    return bool(TOTAL.fullmatch(cells[0]) or (len(cells) == 1 < width and NOTE.match(cells[0])))
