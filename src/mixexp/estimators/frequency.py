@@ -1,0 +1,68 @@
+"""The frequency estimator: a cell's share of the sample."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mixexp.arrays import Floats
+from mixexp.columns import Column, is_discrete
+from mixexp.data import Data, distinct_rows
+from mixexp.density import Axes, Density
+from mixexp.errors import MixexpError
+from mixexp.estimators.base import Estimate, Estimator
+from mixexp.estimators.missing import by_pattern, complete_rows, require_complete_rows
+
+
+class Frequency(Estimator):
+    """Each cell's share of the rows that have no missing value. For discrete columns only."""
+
+    def check(self, columns: Sequence[Column]) -> None:
+        for column in columns:
+            if not is_discrete(column):
+                raise MixexpError(
+                    f"The frequency estimator needs discrete columns, and '{column.name}' is {column.kind}. "
+                    "Leave that column out, declare it ordered, or use the kernel or a mixture."
+                )
+
+    def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
+        require_complete_rows(data, "The frequency estimator", least=1)
+        return Estimate()
+
+    def density(self, data: Data, estimate: Estimate) -> Density:
+        return Shares(complete_rows(data))
+
+
+class Shares(Density):
+    """The empirical distribution of a sample."""
+
+    def __init__(self, data: Data) -> None:
+        self.columns = data.columns
+        self.cells = data.rows
+        self.shares = data.counts / data.n
+
+    def log_prob(self, rows: Floats) -> Floats:
+        shares = np.empty(len(rows))
+        for members, observed in by_pattern(rows):
+            distinct, which = distinct_rows(np.vstack([self.cells, rows[members]])[:, observed])
+            totals = np.bincount(which[: len(self.cells)], self.shares, len(distinct))
+            shares[members] = totals[which[len(self.cells) :]]
+        with np.errstate(divide="ignore"):
+            return np.log(shares)[None]
+
+    def grid(self, axes: Axes) -> Floats:
+        # A cell's place on an axis is its rank among the axis's values, or one more if it is not on it.
+        shape, cell_places, axis_places = [], [], []
+        for codes, axis in zip(self.cells.T, axes, strict=True):
+            if axis is not None:
+                values, ranks = np.unique(axis, return_inverse=True)
+                shape.append(len(values) + 1)
+                cell_places.append(np.where(np.isin(codes, values), values.searchsorted(codes), len(values)))
+                axis_places.append(ranks)
+        if not shape:
+            return np.ones(())
+        table = np.zeros(shape)
+        np.add.at(table, tuple(cell_places), self.shares)
+        return table[np.ix_(*axis_places)]
+
+    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+        return self.cells[rng.choice(len(self.cells), n, p=self.shares)]

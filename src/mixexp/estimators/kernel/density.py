@@ -1,0 +1,148 @@
+"""Probabilities, grids and samples of a kernel estimate."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from mixexp.arrays import Floats, blocks
+from mixexp.columns import Column, is_discrete
+from mixexp.data import distinct_rows
+from mixexp.density import Axes, Density
+from mixexp.estimators.conditional import ConditionalDensity
+from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
+from mixexp.estimators.kernel.smoothers import Excess, Gaussian
+
+
+class KernelDensity(Density):
+    """A kernel at each of the complete rows of `centres`, whose weights sum to one."""
+
+    def __init__(self, columns: Sequence[Column], centres: Centres, rates: Floats) -> None:
+        self.columns = tuple(columns)
+        self.centres = centres
+        self.smoothers = centres.smoothers
+        self.rates = rates
+        self._margins: dict[tuple[int, ...], Centres] = {}
+
+    def _margin(self, kept: tuple[int, ...]) -> Centres:
+        """Centres for queries on these columns. On a few discrete ones, most rows merge."""
+        if len(kept) == len(self.columns) or not all(is_discrete(self.columns[j]) for j in kept):
+            return self.centres
+        if kept not in self._margins:
+            distinct, which = distinct_rows(self.centres.rows[:, kept])
+            rows = np.zeros((len(distinct), len(self.columns)))
+            rows[which] = self.centres.rows
+            self._margins[kept] = Centres(self.smoothers, rows, np.bincount(which, self.centres.weights))
+        return self._margins[kept]
+
+    def log_prob(self, rows: Floats) -> Floats:
+        rows, which = distinct_rows(rows)
+        kept = tuple(np.flatnonzero(~np.isnan(rows).all(axis=0)).tolist())
+        if not kept:
+            return np.zeros((1, len(which)))
+        centres, points = self._margin(kept), points_of(self.smoothers, rows)
+        total = np.full(len(rows), -np.inf)
+        for block in blocks(len(centres.rows), len(self.smoothers)):
+            total = np.logaddexp(total, centres.take(block).log_sums(self.rates, points))
+        return (total + log_jacobian(self.smoothers, rows))[None, which]
+
+    def grid(self, axes: Axes) -> Floats:
+        """A sum of outer products over centres, as one matrix product of the two halves of the axes."""
+        kept = {j: axis for j, axis in enumerate(axes) if axis is not None}
+        shape = [len(axis) for axis in kept.values()]
+        cut = min(range(len(shape) + 1), key=lambda cut: math.prod(shape[:cut]) + math.prod(shape[cut:]))
+        total = np.zeros((math.prod(shape[:cut]), math.prod(shape[cut:])))
+        centres = self._margin(tuple(kept))
+        for block in blocks(len(centres.rows), sum(total.shape)):
+            part = centres.take(block)
+            tables = [self._table(j, axis, part.rows[:, j]) for j, axis in kept.items()]
+            total += _outer(part.weights, tables[:cut]) @ _outer(np.ones(len(part.rows)), tables[cut:]).T
+        return total.reshape(shape)
+
+    def _table(self, column: int, axis: Floats, codes: Floats) -> Floats:
+        own = self._own(column)
+        smoothers = [self.smoothers[j] for j in own]
+        jacobian = np.exp(sum(smoother.log_jacobian(axis) for smoother in smoothers))
+        return np.asarray(jacobian[:, None] * column_kernels(smoothers, self.rates[own], axis, codes))
+
+    def conditional_mean(self, rows: Floats, target: int) -> Floats:
+        smoother, rate, centres, above = self._target(target)
+        means = smoother.means(rate, centres)
+        if isinstance(smoother, Excess):
+            means = smoother.bound + above * (means - smoother.bound)
+        return self._average(rows, target, lambda codes: means)
+
+    def conditional_cdf(self, rows: Floats, target: int) -> Floats:
+        smoother, rate, centres, above = self._target(target)
+        cdf = self._average(rows, target, lambda codes: 1 - above * (1 - smoother.cdf(rate, codes, centres)))
+        return cdf * (rows[:, target] >= smoother.bound) if isinstance(smoother, Excess) else cdf
+
+    def _target(self, column: int) -> tuple[Gaussian, float, Floats, Floats]:
+        """A column's normal smoother, its rate and centres, and each kernel's mass off the bound."""
+        *before, j = self._own(column)
+        smoother, above = self.smoothers[j], np.ones(())
+        assert isinstance(smoother, Gaussian)
+        for k in before:
+            above = np.exp(self.smoothers[k].log_kernel(self.rates[k], np.ones(()), self.centres.places[k]))
+        return smoother, self.rates[j], self.centres.places[j], above
+
+    def _average(self, rows: Floats, target: int, values: Callable[[Floats], Floats]) -> Floats:
+        """Each centre's value at a row's target, weighted by its kernel at the row's other values."""
+        given = rows.copy()
+        given[:, target] = np.nan
+        result = np.empty(len(rows))
+        for block, affinities in self.centres.affinities(self.rates, points_of(self.smoothers, given)):
+            result[block] = np.vecdot(affinities, values(rows[block, target, None])) / affinities.sum(axis=1)
+        return np.where(log_jacobian(self.smoothers, given) > -np.inf, result, np.nan)[None]
+
+    def _own(self, column: int) -> list[int]:
+        return [j for j, smoother in enumerate(self.smoothers) if smoother.column == column]
+
+    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+        chosen = self.centres.take(rng.choice(len(self.centres.rows), n, p=self.centres.weights))
+        rows = np.empty((n, len(self.columns)))
+        for smoother, rate, places in zip(self.smoothers, self.rates, chosen.places, strict=True):
+            codes = smoother.draw(rate, places, rng)
+            if isinstance(smoother, Excess):  # the smoother before it drew whether the value is above
+                codes = np.where(rows[:, smoother.column] > 0, codes, smoother.bound)
+            rows[:, smoother.column] = codes
+        return rows
+
+
+def _outer(first: Floats, tables: Sequence[Floats]) -> Floats:
+    """For each centre, the product of its columns of the tables at every cell: shape (cells, centres)."""
+    product = first[None]
+    for table in tables:
+        product = (product[:, None] * table).reshape(-1, len(first))
+    return product
+
+
+class KernelConditional(ConditionalDensity):
+    """The ratio of a joint estimate, whose first column is the target, to its marginal."""
+
+    def __init__(self, columns: Sequence[Column], places: Sequence[int], joint: KernelDensity) -> None:
+        super().__init__(columns, places)
+        self.joint = joint
+
+    def log_conditional(self, rows: Floats) -> Floats:
+        given = rows.copy()
+        given[:, 0] = np.nan
+        with np.errstate(invalid="ignore"):
+            return self.joint.log_prob(rows) - self.joint.log_prob(given)
+
+    def grid(self, axes: Axes) -> Floats:
+        own = [axes[j] for j in self.places]
+        asked = [j for j, axis in enumerate(axes) if axis is not None]
+        if own[0] is None or not set(asked) <= set(self.places):
+            return super().grid(axes)
+        margin = self.joint.grid([None, *own[1:]])
+        if margin.min(initial=1) < 1e-200:  # far from the data, only logarithms keep the ratio
+            return super().grid(axes)
+        order = [j for j in self.places if j in asked]
+        return (self.joint.grid(own) / margin).transpose(np.argsort(order))
+
+    def conditional_mean(self, rows: Floats, target: int) -> Floats:
+        return self.joint.conditional_mean(rows[:, self.places], 0)
+
+    def conditional_cdf(self, rows: Floats, target: int) -> Floats:
+        return self.joint.conditional_cdf(rows[:, self.places], 0)

@@ -1,0 +1,39 @@
+"""Sorting rows by which of their values are missing."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+
+from mixexp.arrays import Booleans, Floats, Integers
+from mixexp.data import Data, distinct_rows
+from mixexp.errors import MixexpError
+
+logger = logging.getLogger(__name__)
+
+
+def complete_rows(data: Data) -> Data:
+    complete = ~np.isnan(data.rows).any(axis=1)
+    return data if complete.all() else Data(data.columns, data.rows[complete], data.counts[complete])
+
+
+def require_complete_rows(data: Data, user: str, least: int) -> Data:
+    """The complete rows, with a warning if that leaves some out. `user` starts the messages."""
+    complete = complete_rows(data)
+    if complete.n < least:
+        names = ", ".join(column.name for column in data.columns)
+        raise MixexpError(
+            f"{user} needs at least {least} rows with a value in each of {names}, and has {complete.n}. "
+            "Give more rows, or leave out the columns that are mostly missing."
+        )
+    if complete.n < data.n:
+        logger.warning("%s leaves out %d of %d rows for missing values.", user, data.n - complete.n, data.n)
+    return complete
+
+
+def by_pattern(rows: Floats) -> Iterator[tuple[Integers, Booleans]]:
+    """Groups of rows that have the same columns: the rows' positions, and a mask of those columns."""
+    observed = ~np.isnan(rows)
+    _, which = distinct_rows(np.packbits(observed, axis=1).astype(float))
+    for members in np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum())[:-1]:
+        yield members, observed[members[0]]
