@@ -10,6 +10,7 @@ import click
 from mixexp.errors import MixexpError
 
 COMMANDS = ("run", "summarize", "status", "init", "fit", "predict", "sample", "diagnose", "compare", "rate")
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 
 class Commands(click.Group):
@@ -25,6 +26,10 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> None:
+        # Leaving by an exception lets a run stop its workers and bring its tables up to date.
+        caught = [number for number in STOP_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+        for number in caught:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
         try:
             super().invoke(ctx)
         except MixexpError as error:
@@ -32,6 +37,9 @@ class Commands(click.Group):
             sys.exit(error.exit_status)
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
+        finally:
+            for number in caught:
+                signal.signal(number, signal.SIG_DFL)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

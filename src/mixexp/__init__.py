@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mixexp.estimators.base import Estimate as Estimate
     from mixexp.estimators.base import Estimator as Estimator
     from mixexp.estimators.base import Variable as Variable
+    from mixexp.experiments.run import run as run
     from mixexp.fit import Fit as Fit
     from mixexp.fit_file import load as load
 
@@ -23,6 +24,7 @@ _MODULES = {
     "MixexpError": "errors",
     "Variable": "estimators.base",
     "load": "fit_file",
+    "run": "experiments.run",
 }
 __all__ = list(_MODULES)
 

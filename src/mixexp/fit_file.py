@@ -54,7 +54,15 @@ def to_bytes(fit: Fit) -> bytes:
 def load(path: str | PathLike[str]) -> Fit:
     """Read a fit that `Fit.save`, `mixexp fit` or a run wrote."""
     try:
-        with h5py.File(io.BytesIO(Path(path).read_bytes())) as file:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise MixexpError(f"Cannot read {path}: {error.strerror}. Give a file from `mixexp fit`.") from None
+    return from_bytes(content, str(path))
+
+
+def from_bytes(content: bytes, path: str) -> Fit:
+    try:
+        with h5py.File(io.BytesIO(content)) as file:
             if file.attrs["format_version"] > FORMAT_VERSION:
                 raise MixexpError(f"{path} was written by a newer mixexp. Upgrade to read it.")
             estimator = find_class(file.attrs["kind"], KINDS, Estimator)  # type: ignore[type-abstract]

@@ -1,0 +1,98 @@
+"""From a config to independent fits, with every check that can be made before work starts."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from mixexp.errors import MixexpError
+from mixexp.experiments.config import Config
+from mixexp.experiments.identity import Recipe, digest, file_hash, fit_key, input_files, recipe
+from mixexp.experiments.manifest import Cell, Manifest
+from mixexp.experiments.metrics import Scorer
+from mixexp.experiments.worker import Job, aimed
+from mixexp.settings import leaves
+
+MAX_FIT_BYTES = 2_000_000_000
+MAX_SAMPLE_VALUES = 100_000_000
+PACKAGES = ("mixexp", "numpy", "scipy", "pandas", "h5py")
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    manifest: Manifest
+    jobs: dict[str, Job]
+    """By key, in the order of the tables."""
+
+
+def make_plan(config: Config) -> Plan:
+    populations: dict[str, Recipe] = {}
+    estimators: dict[str, Recipe] = {}
+    for label, population in config.populations.items():
+        with _blaming(config, f"population '{label}'"):
+            populations[label] = recipe(population)
+    for label, estimator in config.estimators.items():
+        with _blaming(config, f"estimator '{label}'"):
+            estimators[label] = recipe(estimator)
+    options = {
+        label: {".".join(keys): value for keys, value in leaves(estimator.model_dump(mode="json"))}
+        for label, estimator in config.estimators.items()
+    }
+
+    cells, jobs = [], {}
+    for population_label, drawn in populations.items():
+        for n in config.sample_sizes:
+            for label, fitted in estimators.items():
+                key = fit_key(config.seed, drawn, n, fitted)
+                jobs[key] = Job(key, config.seed, drawn, n, fitted, config.conditionals, config.import_path)
+                names = {"population": population_label, "estimator": label, "kind": fitted.kind}
+                cells.append(Cell(**names, n=n, options=options[label], key=key))
+    return Plan(config, _manifest(config, cells), jobs)
+
+
+def _manifest(config: Config, cells: list[Cell]) -> Manifest:
+    chosen = [item.model_dump() for item in (*config.populations.values(), *config.estimators.values())]
+    return Manifest(
+        name=config.name,
+        versions={"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
+        machine={"host": platform.node(), "system": platform.system(), "cpu": platform.machine()},
+        inputs={str(path): file_hash(path) for path in dict.fromkeys(input_files(chosen))},
+        replicates=config.replicates,
+        stored_replicates=config.stored_replicates,
+        scoring=digest(Scorer.revision, [[each.target, each.given] for each in config.conditionals]),
+        cells=cells,
+    )
+
+
+def check(config: Config) -> None:
+    """Build every truth, and refuse what could not be fitted or scored on it."""
+    for population_label, population in config.populations.items():
+        for n in config.sample_sizes:
+            where = f"population '{population_label}' at n = {n}"
+            with _blaming(config, where):
+                truth = population.truth(n)
+                if n * len(truth.columns) > MAX_SAMPLE_VALUES:
+                    raise MixexpError(
+                        f"A sample may hold {MAX_SAMPLE_VALUES:,} values. Lower `sample_sizes`."
+                    )
+                Scorer(truth, config.conditionals)
+            for label, estimator in config.estimators.items():
+                with _blaming(config, f"estimator '{label}' on {where}"):
+                    aimed(estimator, truth).check(truth.columns)
+                    if (size := aimed(estimator, truth).stored_bytes(truth.columns)) > MAX_FIT_BYTES:
+                        raise MixexpError(
+                            f"One fit would hold {size / 1e9:,.1f} GB, and the limit is "
+                            f"{MAX_FIT_BYTES / 1e9:g}. Lower `keep`, `m`, `chains` or `iterations`."
+                        )
+
+
+@contextmanager
+def _blaming(config: Config, what: str) -> Iterator[None]:
+    try:
+        yield
+    except MixexpError as error:
+        raise MixexpError(f"{config.path}, {what}: {error}") from error
+    except Exception as error:  # a user's class can fail in any way
+        raise MixexpError(f"{config.path}, {what}: {type(error).__name__}: {error}") from error

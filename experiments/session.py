@@ -1,0 +1,120 @@
+"""One invocation's hold on a run's folder: its locks, the change from one plan to the next, and its log."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from mixexp.errors import MixexpError
+from mixexp.experiments import locks
+from mixexp.experiments.folder import RunFolder
+from mixexp.experiments.identity import without_versions
+from mixexp.experiments.manifest import Manifest, read_manifest
+from mixexp.experiments.plan import Plan
+from mixexp.experiments.schedule import Shard
+from mixexp.experiments.store import SOLE_JOURNAL, Store
+from mixexp.experiments.tables import TABLES, TableRows, write_tables
+from mixexp.files import write_whole
+
+logger = logging.getLogger(__name__)
+
+OWN_FILES = ("config.yaml", *(f"{name}.csv" for name in TABLES))
+
+
+@dataclass(frozen=True)
+class Session:
+    folder: Path
+    journal: str
+    quiet: bool
+
+    @property
+    def log_path(self) -> Path:
+        return self.folder / "run.log"
+
+    def log(self, message: str) -> None:
+        with self.log_path.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self.journal}[{os.getpid()}] {message}\n")
+
+    def say(self, message: str) -> None:
+        self.log(message)
+        if not self.quiet:
+            logger.info("%s", message)
+
+
+@contextmanager
+def open_session(
+    plan: Plan, folder: Path, shard: Shard | None, replace: bool, quiet: bool
+) -> Iterator[Session]:
+    """Lock the folder and make `plan` its plan. However the work ends, the tables are then rebuilt."""
+    session = Session(folder, shard.name if shard else SOLE_JOURNAL, quiet)
+    try:
+        with ExitStack() as held:
+            _create(folder)
+            with locks.gate(folder):
+                alone = locks.claim(folder, shard and shard.name, held)
+                _adopt(plan, folder, alone, replace)
+            try:
+                yield session
+            except (KeyboardInterrupt, SystemExit):
+                session.say("Interrupted. Finished fits are kept, and the same command resumes.")
+                raise
+            finally:
+                RunFolder(folder).rebuild()
+    except OSError as error:
+        raise MixexpError(
+            f"Cannot work in {folder}: {error.strerror or error}. Check that it is a writable folder with "
+            "room and file locks, or give another --output. Finished fits are kept."
+        ) from error
+
+
+def _create(folder: Path) -> None:
+    # A run makes `records` before any of these files, so the order of the two tests is safe beside shards.
+    foreign = [name for name in OWN_FILES if (folder / name).exists()]
+    if foreign and not (folder / "records").is_dir():
+        raise MixexpError(f"{folder} is not a run's folder, and has a {foreign[0]}. Give another --output.")
+    (folder / "records").mkdir(parents=True, exist_ok=True)
+
+
+def _adopt(plan: Plan, folder: Path, alone: bool, replace: bool) -> None:
+    earlier = read_manifest(folder)
+    changed = not plan.manifest.plans_the_same(earlier)
+    if not alone:
+        if changed:
+            raise locks.RunBusy(f"Shards of another config are running in {folder}. Wait for them to end.")
+        return
+    if changed and not replace:
+        refuse_to_drop_rows(earlier, plan.manifest, folder)
+    for leftover in (*folder.glob(".*.partial"), *folder.glob("draws/*/*/.*.partial")):
+        leftover.unlink()
+    write_whole(folder / "config.yaml", plan.config.as_yaml().encode())
+    write_whole(folder / "manifest.json", plan.manifest.model_dump_json(indent=1).encode())
+    if changed:
+        write_tables(TableRows(plan.manifest, Store(folder)), folder)
+
+
+def refuse_to_drop_rows(earlier: Manifest | None, manifest: Manifest, folder: Path) -> None:
+    if earlier is None:
+        return
+    store, keys = Store(folder), set(manifest.keys)
+    dropped = [
+        cell
+        for cell in earlier.cells
+        for replicate in store.replicates(cell.key)
+        if replicate <= earlier.replicates and (cell.key not in keys or replicate > manifest.replicates)
+        if (record := store.record(cell.key, replicate)) and record.metrics is not None
+    ]
+    if dropped:
+        first = dropped[0]
+        cause = "the config leaves it out, or has changed an option or the seed"
+        if first.key in keys:
+            cause = "the config has fewer replicates"
+        elif without_versions(first.key) in map(without_versions, keys):
+            cause = "its code or an input file has changed"
+        raise MixexpError(
+            f"This would drop {len(dropped):,} finished rows from the tables of {folder}, the first of them "
+            f"'{first.estimator}' on '{first.population}' at n = {first.n}: {cause}. "
+            "Give another --output, or add --replace to rewrite the tables and keep the old fits on disk."
+        )

@@ -1,0 +1,80 @@
+"""How far a run has come, and what the rest will cost."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from mixexp.experiments.folder import RunFolder, latest_run
+from mixexp.experiments.store import State, Store
+
+RECORDS_AVERAGED = 50
+
+
+class Cost(NamedTuple):
+    """Of one fit, sampling and scoring included."""
+
+    seconds: float
+    file_bytes: float | None
+
+
+@dataclass(frozen=True)
+class Status:
+    folder: Path
+    running: bool
+    done: int
+    failed: int
+    left: int
+    damaged: int
+    """Among those left."""
+    seconds_left: float | None
+    """CPU time for those left. None until some fit has finished."""
+
+    def __str__(self) -> str:
+        state = "partial" if self.left else "finished with failures" if self.failed else "complete"
+        planned = self.done + self.failed + self.left
+        lines = [
+            f"{self.folder}: {state}{', running now' if self.running else ''}",
+            f"{planned} fits: {self.done} done, {self.failed} failed, {self.left} left",
+        ]
+        if self.damaged:
+            lines.append(f"{self.damaged} of those left had finished, but their file is damaged or missing")
+        if self.left and self.seconds_left is not None:
+            lines.append(f"Time still needed: about {duration(self.seconds_left)} on one core")
+        if self.failed:
+            lines.append(f"The causes are in {self.folder / 'run.log'}; the next run tries these fits again")
+        return "\n".join(lines)
+
+
+def status(run: str | PathLike[str] | None = None) -> Status:
+    """Fits done, failed and left in a run's folder; by default the one last changed under `results/`."""
+    folder = RunFolder(latest_run() if run is None else run)
+    running = folder.running
+    states = folder.store.states(folder.plan)
+    left = ((states == State.UNTRIED) | (states == State.DAMAGED)).sum(axis=0)
+    costs = [recorded_cost(folder.store, key) for key in folder.plan.keys]
+    known = [cost.seconds for cost in costs if cost]
+    seconds = [cost.seconds if cost else fmean(known) for cost in costs] if known else None
+    done, failed, damaged = (
+        int((states == state).sum()) for state in (State.DONE, State.FAILED, State.DAMAGED)
+    )
+    seconds_left = None if seconds is None else float(left @ seconds)
+    return Status(folder.path, running, done, failed, int(left.sum()), damaged, seconds_left)
+
+
+def recorded_cost(store: Store, key: str) -> Cost | None:
+    """The mean over a key's first finished fits."""
+    records = (store.record(key, replicate) for replicate in store.replicates(key)[:RECORDS_AVERAGED])
+    finished = [record for record in records if record and record.metrics is not None]
+    if not finished:
+        return None
+    sizes = [record.file.size for record in finished if record.file]
+    return Cost(fmean(record.total_seconds for record in finished), fmean(sizes) if sizes else None)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.1f} s"
