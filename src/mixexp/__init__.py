@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from mixexp.estimators.base import Estimator as Estimator
     from mixexp.estimators.base import Variable as Variable
     from mixexp.experiments.run import run as run
+    from mixexp.experiments.summary import summarize as summarize
+    from mixexp.estimators.mixture import Mixture as Mixture
     from mixexp.fit import Fit as Fit
     from mixexp.fit_file import load as load
 
@@ -21,10 +23,12 @@ _MODULES = {
     "Estimate": "estimators.base",
     "Estimator": "estimators.base",
     "Fit": "fit",
+    "Mixture": "estimators.mixture",
     "MixexpError": "errors",
     "Variable": "estimators.base",
     "load": "fit_file",
     "run": "experiments.run",
+    "summarize": "experiments.summary",
 }
 __all__ = list(_MODULES)
 

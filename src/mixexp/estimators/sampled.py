@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from abc import abstractmethod
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from mixexp.columns import Column
 from mixexp.convergence import chains_agree, convergence_statistics
 from mixexp.data import Data
 from mixexp.estimators.base import Estimate, Estimator, Variable
@@ -79,28 +81,42 @@ class SampledEstimator(Estimator):
         """Constants that the chains and the density share, such as the centres and scales of columns."""
         return {}
 
+    def stored_bytes(self, columns: Sequence[Column]) -> int:
+        length = self.max_iterations or 0 if self.iterations == "auto" else self.iterations
+        return 4 * self.chains * length + 8 * self.keep * self.numbers_per_draw(columns)
+
+    def numbers_per_draw(self, columns: Sequence[Column]) -> int:
+        return 0
+
     def default_burn_in(self, iterations: int) -> int:
         return iterations // 10
 
     def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
         parameters = self.parameters(data)
         chains = [self.start(data, parameters, _chain_rng(seed, index)) for index in range(self.chains)]
-        if self.iterations != "auto":
-            burn_in = self.default_burn_in(self.iterations) if self.burn_in is None else self.burn_in
-            return self._extend(chains, data, parameters, burn_in, self.iterations - burn_in, self.iterations)
+        done, burn_in = 0, self.first_burn_in(data)
+        totals = self._totals(data)
+        for total in totals:
+            estimate = self._extend(chains, data, parameters, burn_in, total - done - burn_in, total)
+            done, burn_in = total, 0
+            if total == totals[-1] or chains_agree(estimate.statistics):
+                break
+            logger.info("The chains do not agree yet after %d of at most %d iterations.", done, totals[-1])
+        return estimate
 
+    def first_burn_in(self, data: Data) -> int:
+        """The iterations that a chain is told are burn-in. Lengthening discards more, but adapts no further."""
+        if self.iterations == "auto":
+            return self._totals(data)[0] // 2
+        return self.default_burn_in(self.iterations) if self.burn_in is None else self.burn_in
+
+    def _totals(self, data: Data) -> list[int]:
+        """The lengths at which the chains may stop."""
+        if self.iterations != "auto":
+            return [self.iterations]
         budget = self.max_iterations or self.iteration_budget(data)
         shortest = min(budget, 2 * math.ceil(self.keep / self.chains))
-        totals = [budget >> k for k in range(DOUBLINGS, -1, -1) if budget >> k >= shortest]
-        done = 0
-        for total in totals:
-            burn_in = 0 if done else total // 2
-            estimate = self._extend(chains, data, parameters, burn_in, total - done - burn_in, total)
-            done = total
-            if chains_agree(estimate.statistics):
-                break
-            logger.info("The chains do not agree yet after %d of at most %d iterations.", done, budget)
-        return estimate
+        return [budget >> k for k in range(DOUBLINGS, -1, -1) if budget >> k >= shortest]
 
     def _extend(
         self,

@@ -1,0 +1,166 @@
+"""Draws each observation's component with its latents integrated out, and the weights given the result."""
+
+from libc.math cimport log
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from mixexp.core_cython.model cimport BLOCK, block_count, block_size, normalize_weights, remove_component, reserve
+from mixexp.core_cython.normal cimport fill_uniforms
+from mixexp.core_cython.prior cimport draw_component, log_group_factor, log_m_prior
+from mixexp.core_cython.rng cimport accept, below, binomial, binomial_t, log_gamma_draw, uniform
+from mixexp.core_cython.special cimport LANES, dispatched
+
+# Below this expected count, drawing observations one by one is cheaper than a binomial draw.
+cdef double WORTH_A_BINOMIAL = 4.0
+
+
+cdef void allocate(Mixture* mix) noexcept nogil:
+    """Needs fresh likelihoods. Fills `member_component` and each `size`, and on counts each `tally`."""
+    cdef Py_ssize_t member, row
+    cdef int k
+    _allocate_members(mix)
+    count_members(mix)
+    if not mix.on_counts:
+        return
+    for k in range(mix.m):
+        memset(mix.components[k].tally, 0, mix.rows * sizeof(double))
+    for member in range(mix.members):
+        mix.components[mix.member_component[member]].tally[mix.member_row[member]] += 1
+    for row in range(mix.heavy_rows):
+        allocate_heavy_row(mix, row)
+
+
+cdef dispatched _allocate_members(Mixture* mix) noexcept nogil:
+    """Pass p takes one observation from each row with a count above p.
+
+    Rows come in falling order of count, so each pass reads a contiguous stretch of the likelihoods.
+    """
+    cdef Py_ssize_t stop = mix.rows, member = 0, block, start
+    cdef double passes = 0
+    cdef int count
+    while stop > mix.heavy_rows:
+        for block in range(block_count(stop - mix.heavy_rows)):
+            start = mix.heavy_rows + block * BLOCK
+            count = block_size(start, stop)
+            allocate_block(mix, start, count, mix.member_component + member)
+            member += count
+        passes += 1
+        while stop > mix.heavy_rows and mix.counts[stop - 1] <= passes:
+            stop -= 1
+
+
+cdef inline void allocate_block(const Mixture* mix, Py_ssize_t start, int count, int* chosen) noexcept nogil:
+    """Writes whole vectors, so up to LANES - 1 entries beyond `count`."""
+    cdef double[BLOCK + LANES] left, passed
+    cdef const double* likelihood
+    cdef double weight
+    cdef int i, k, padded = (count + LANES - 1) // LANES * LANES
+    fill_uniforms(mix.rng, count, left)
+    for i in range(LANES):
+        left[count + i] = 0
+    for i in range(padded):
+        left[i] *= mix.total[start + i]
+        passed[i] = 0
+    for k in range(mix.m - 1):
+        likelihood, weight = mix.components[k].likelihood + start, mix.components[k].weight
+        for i in range(padded):
+            left[i] -= weight * likelihood[i]
+            passed[i] += 1.0 if left[i] > 0 else 0.0
+    for i in range(padded):
+        chosen[i] = <int> passed[i]
+
+
+cdef void count_members(Mixture* mix) noexcept nogil:
+    cdef int* sizes = <int*> mix.work
+    cdef Py_ssize_t member
+    cdef int k
+    memset(sizes, 0, mix.m * sizeof(int))
+    for member in range(mix.members):
+        sizes[mix.member_component[member]] += 1
+    for k in range(mix.m):
+        mix.components[k].size = sizes[k]
+
+
+cdef void allocate_heavy_row(Mixture* mix, Py_ssize_t row) noexcept nogil:
+    """A multinomial draw: binomials for the likely components, and single draws among the rest."""
+    cdef double* share = mix.work
+    cdef double* unlikely_total = share + mix.m
+    cdef int* likely = <int*> (unlikely_total + mix.m)
+    cdef int64_t left = <int64_t> mix.counts[row], drawn
+    cdef double least = WORTH_A_BINOMIAL * mix.total[row] / left, rest = 0, value
+    cdef int k, i, likely_count = 0
+    cdef binomial_t cache
+    cache.has_binomial = 0
+    for k in range(mix.m):
+        value = mix.components[k].weight * mix.components[k].likelihood[row]
+        share[k], likely[likely_count] = value, k
+        likely_count += value >= least
+        rest += 0.0 if value >= least else value
+        unlikely_total[k] = rest
+    # Summed from the end, so that each conditional probability is a ratio without cancellation.
+    value = rest
+    for i in range(likely_count - 1, -1, -1):
+        value += share[likely[i]]
+        share[likely[i]] /= value
+    for i in range(likely_count):
+        drawn = binomial(mix.rng, share[likely[i]], left, &cache)
+        add_to_tally(mix, likely[i], row, drawn)
+        left -= drawn
+    for _ in range(left):
+        value, k = uniform(mix.rng) * rest, 0
+        for i in range(mix.m - 1):
+            k += unlikely_total[i] < value
+        add_to_tally(mix, k, row, 1)
+
+
+cdef inline void add_to_tally(Mixture* mix, int k, Py_ssize_t row, double count) noexcept nogil:
+    mix.components[k].tally[row] += count
+    mix.components[k].size += count
+
+
+cdef void draw_weights(Mixture* mix) noexcept nogil:
+    cdef int k
+    for k in range(mix.m):
+        mix.components[k].log_weight = log_gamma_draw(mix.rng, mix.a / mix.m + mix.components[k].size)
+    normalize_weights(mix)
+
+
+cdef int add_or_drop_empty(Mixture* mix) except -1 nogil:
+    """A Metropolis step for m given the partition, with α integrated out. The weights must be drawn next.
+
+    When a/m is small, empty components have weights too tiny for any birth to propose, and this moves m.
+    """
+    cdef int k, empty = -1, occupied = 0, m = mix.m
+    cdef int proposed = m + 2 * below(mix.rng, 2) - 1
+    cdef Py_ssize_t member
+    for k in range(m):
+        occupied += mix.components[k].size > 0
+    if proposed < occupied or mix.a > 2 * occupied:
+        return 0
+    cdef int larger = max(m, proposed)
+    cdef double log_ratio = log_m_prior(mix, proposed) - log_m_prior(mix, m)
+    log_ratio += (proposed - m) * log(larger / <double> (larger - occupied))
+    for k in range(m):
+        if mix.components[k].size > 0:
+            log_ratio += log_group_factor(mix, proposed, mix.components[k].size)
+            log_ratio -= log_group_factor(mix, m, mix.components[k].size)
+    if not accept(mix.rng, log_ratio):
+        return 0
+    if proposed > m:
+        reserve(mix, proposed)
+        draw_component(mix, mix.components[m].theta)
+        mix.components[m].size = 0
+        if mix.on_counts:
+            memset(mix.components[m].tally, 0, mix.rows * sizeof(double))
+        mix.m = proposed
+        return 0
+    # Which empty one goes must not depend on its place or its parameters.
+    for _ in range(1 + below(mix.rng, m - occupied)):
+        empty += 1
+        while mix.components[empty].size > 0:
+            empty += 1
+    remove_component(mix, empty)
+    for member in range(mix.members):
+        if mix.member_component[member] == mix.m:
+            mix.member_component[member] = empty
+    return 0

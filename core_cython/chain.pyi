@@ -1,0 +1,21 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixexp.core_cython.model import Model
+from mixexp.core_cython.spec import ColumnSpec, Moves, Rows, State, WeightPrior
+
+class Chain(Model):
+    def __init__(
+        self,
+        specs: Sequence[ColumnSpec],
+        rows: Rows,
+        weight_prior: WeightPrior,
+        moves: Moves,
+        state: State,
+        generator: np.random.Generator,
+    ) -> None: ...
+    def advance(self, iterations: int) -> NDArray[np.int32]: ...
+    def acceptance(self) -> dict[str, float]: ...
+    def forget_tries(self) -> None: ...

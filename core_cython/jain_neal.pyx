@@ -1,0 +1,229 @@
+"""Jain and Neal's (2004) split-merge move on the partition, given h and the latents.
+
+α, m, μ, ν and the category probabilities are all integrated out. m is then drawn given the partition, and the
+caller must draw the others before anything uses them.
+"""
+
+from libc.math cimport INFINITY, exp, fabs, lgamma, log, log1p
+from libc.string cimport memset
+
+from mixexp.core_cython.allocation cimport count_members
+from mixexp.core_cython.model cimport CATEGORICAL, Column, reserve
+from mixexp.core_cython.prior cimport draw_component, log_group_factor, log_m_prior
+from mixexp.core_cython.rng cimport accept, below, uniform
+
+cdef enum:
+    LAUNCH_SCANS = 3
+
+
+cdef struct Group:
+    double size
+    double log_categories  # the categorical columns' marginal likelihood, kept up as members come and go
+    double log_marginal
+    double* sums           # laid out like theta: Σ y and Σ y² about the prior's centre, or category counts
+    double* seen           # values observed in each categorical column
+
+
+cdef struct Pair:
+    # The members of the one or two groups in play. The first two are the anchors, one on each side.
+    Py_ssize_t count
+    int* member
+    int* side
+    Group[2] groups
+
+
+cdef int jain_neal(Mixture* mix, Tries* tries) except -1 nogil:
+    """Needs stored latents."""
+    cdef int k, occupied = drop_empty_labels(mix)
+    tries.proposed += 1
+    reserve(mix, occupied + 1)
+    if mix.members > 1 and split_or_merge(mix, occupied):
+        tries.accepted += 1
+        mix.m = occupied + 1
+        count_members(mix)
+        occupied = drop_empty_labels(mix)
+    cdef int m = draw_m(mix, occupied)
+    reserve(mix, m)
+    mix.m = m
+    count_members(mix)
+    # The conjugate draws that follow take steps from some starting value.
+    for k in range(m):
+        draw_component(mix, mix.components[k].theta)
+    return 0
+
+
+cdef int drop_empty_labels(Mixture* mix) noexcept nogil:
+    """Number the occupied groups from 0 and return how many there are."""
+    cdef int* label = <int*> mix.work
+    cdef Py_ssize_t member
+    cdef int k, occupied = 0
+    for k in range(mix.m):
+        label[k] = occupied
+        if mix.components[k].size > 0:
+            mix.components[occupied].size = mix.components[k].size
+            occupied += 1
+    for member in range(mix.members):
+        mix.member_component[member] = label[mix.member_component[member]]
+    return occupied
+
+
+cdef bint split_or_merge(Mixture* mix, int occupied) noexcept nogil:
+    cdef int* labels = mix.member_component
+    cdef int first = below(mix.rng, <int> mix.members), second = below(mix.rng, <int> mix.members - 1)
+    second += second >= first
+    cdef int kept = labels[first], other = labels[second]
+    cdef bint splitting = kept == other
+    cdef Pair pair
+    cdef Py_ssize_t i
+    launch(mix, first, second, &pair)
+    for _ in range(LAUNCH_SCANS):
+        restricted_scan(mix, &pair, -1)
+    cdef double log_proposal = restricted_scan(mix, &pair, -1 if splitting else other)
+    cdef double log_ratio = pair.groups[0].log_marginal + pair.groups[1].log_marginal - log_proposal
+    cdef double first_size = pair.groups[0].size, second_size = pair.groups[1].size
+    for i in range(pair.count):
+        if pair.side[i]:
+            move_member(mix, &pair.groups[0], pair.member[i], 1)
+    log_ratio -= log_marginal(mix, &pair.groups[0])
+
+    cdef int added = occupied if splitting else other
+    log_ratio += log_partition_with(mix, occupied + splitting, kept, first_size, added, second_size)
+    log_ratio -= log_partition_with(mix, occupied + splitting, kept, first_size + second_size, added, 0)
+    if not accept(mix.rng, log_ratio if splitting else -log_ratio):
+        mix.components[kept].size = first_size + splitting * second_size
+        mix.components[added].size = (not splitting) * second_size
+        return False
+    for i in range(pair.count):
+        labels[pair.member[i]] = added if splitting and pair.side[i] else kept
+    return True
+
+
+cdef void launch(Mixture* mix, int first, int second, Pair* pair) noexcept nogil:
+    """Gather the members of the anchors' groups and deal them at random to the two sides."""
+    cdef const int* labels = mix.member_component
+    cdef int member, side, each = mix.width + mix.d
+    cdef Py_ssize_t i
+    memset(mix.work, 0, 2 * each * sizeof(double))
+    for side in range(2):
+        pair.groups[side] = Group(0, 0, 0, mix.work + side * each, mix.work + side * each + mix.width)
+    pair.member = <int*> (mix.work + 2 * each)
+    pair.side = pair.member + mix.members
+    pair.member[0], pair.member[1], pair.count = first, second, 2
+    for member in range(mix.members):
+        if member != first and member != second and labels[member] in (labels[first], labels[second]):
+            pair.member[pair.count] = member
+            pair.count += 1
+    for i in range(pair.count):
+        pair.side[i] = <int> i if i < 2 else below(mix.rng, 2)
+        move_member(mix, &pair.groups[pair.side[i]], pair.member[i], 1)
+    for side in range(2):
+        pair.groups[side].log_marginal = log_marginal(mix, &pair.groups[side])
+
+
+cdef double restricted_scan(Mixture* mix, Pair* pair, int forced) noexcept nogil:
+    """One Gibbs scan between the sides, and its log probability.
+
+    With `forced` >= 0 nothing is drawn: members with that label go to the second side, the rest to the first.
+    """
+    cdef Group* home
+    cdef Group* away
+    cdef double total = 0, home_without, away_with, log_odds, log_leave
+    cdef Py_ssize_t i
+    cdef int member
+    cdef bint leaves
+    for i in range(2, pair.count):
+        member, home, away = pair.member[i], &pair.groups[pair.side[i]], &pair.groups[1 - pair.side[i]]
+        move_member(mix, home, member, -1)
+        move_member(mix, away, member, 1)
+        home_without, away_with = log_marginal(mix, home), log_marginal(mix, away)
+        log_odds = log((away.size - 1) / home.size) + away_with + home_without - away.log_marginal - home.log_marginal
+        log_leave = min(log_odds, 0.0) - log1p(exp(-fabs(log_odds)))
+        if forced < 0:
+            leaves = uniform(mix.rng) < exp(log_leave)
+        else:
+            leaves = (mix.member_component[member] == forced) != pair.side[i]
+        if leaves:
+            total += log_leave
+            pair.side[i] = 1 - pair.side[i]
+            home.log_marginal, away.log_marginal = home_without, away_with
+        else:
+            total += log_leave - log_odds
+            move_member(mix, away, member, -1)
+            move_member(mix, home, member, 1)
+    return total
+
+
+cdef void move_member(const Mixture* mix, Group* group, int member, double sign) noexcept nogil:
+    """Add the member to the group, or with a negative sign take it out."""
+    cdef const Column* column
+    cdef double* sums
+    cdef double y, leaving = sign < 0
+    cdef int j, c
+    group.size += sign
+    for j in range(mix.d):
+        column, sums = &mix.columns[j], group.sums + mix.columns[j].start
+        if column.layout != CATEGORICAL:
+            y = mix.latents[j * mix.members + member] - column.centre[0]
+            sums[0] += sign * y
+            sums[1] += sign * y * y
+            continue
+        c = column.cell[mix.member_row[member]] - column.table_start
+        if c < column.size:
+            y = (column.shared + (sums[c] - leaving)) / (column.size * column.shared + (group.seen[j] - leaving))
+            group.log_categories += sign * log(y)
+            sums[c] += sign
+            group.seen[j] += sign
+
+
+cdef double log_marginal(const Mixture* mix, const Group* group) noexcept nogil:
+    """The group's marginal likelihood, less the factor that each member brings to any group."""
+    cdef const Column* column
+    cdef const double* sums
+    cdef double total = group.log_categories, h, precision, shape, rate
+    cdef int j
+    for j in range(mix.d):
+        column, sums = &mix.columns[j], group.sums + mix.columns[j].start
+        if column.layout != CATEGORICAL:
+            h = column.shared
+            precision, shape = column.precision[0] + h * group.size, column.nu_shape + 0.5 * group.size
+            rate = column.nu_rate + 0.5 * h * (sums[1] - h * sums[0] * sums[0] / precision)
+            total += 0.5 * log(column.precision[0] / precision) + lgamma(shape) - shape * log(rate)
+            total += column.nu_shape * log(column.nu_rate) - lgamma(column.nu_shape)
+    return total
+
+
+cdef double log_partition_with(
+    Mixture* mix, int labels, int first, double first_size, int second, double second_size
+) noexcept nogil:
+    """The log probability of the partition once two of its groups have these sizes."""
+    mix.components[first].size, mix.components[second].size = first_size, second_size
+    cdef int last
+    return sum_over_m(mix, labels, INFINITY, &last)
+
+
+cdef int draw_m(Mixture* mix, int occupied) noexcept nogil:
+    cdef int m
+    cdef double log_total = sum_over_m(mix, occupied, INFINITY, &m)
+    sum_over_m(mix, occupied, log_total + log(uniform(mix.rng)), &m)
+    return m
+
+
+cdef double sum_over_m(const Mixture* mix, int labels, double stop_at, int* last) noexcept nogil:
+    """log Σ_m Π(m) m! / (m - t)! Π_k Γ(a/m + n_k) / Γ(a/m), over m from the number t of occupied groups.
+
+    The sum ends, at m = `last`, when it reaches `stop_at` or its terms are falling and lost in rounding.
+    """
+    cdef double total = -INFINITY, term, previous = -INFINITY
+    cdef int k, occupied = 0
+    for k in range(labels):
+        occupied += mix.components[k].size > 0
+    cdef int m = occupied
+    while True:
+        term = log_m_prior(mix, m) + lgamma(m + 1) - lgamma(m - occupied + 1)
+        for k in range(labels):
+            term += log_group_factor(mix, m, mix.components[k].size)
+        total = max(total, term) + log1p(exp(-fabs(total - term)))
+        if total >= stop_at or (term < previous and term < total - 36):
+            last[0] = m
+            return total
+        previous, m = term, m + 1

@@ -1,0 +1,210 @@
+"""Lays a mixture and its rows out in memory, and copies states in and out."""
+
+cimport numpy as cnp
+from libc.math cimport exp, log
+from libc.stdlib cimport calloc, free, realloc
+
+from mixexp.core_cython.special cimport LANES
+
+import numpy as np
+
+from mixexp.core_cython.spec import FAR, MAX_COMPONENTS, State, TooManyComponents
+
+cnp.import_array()
+
+# A table with more edges than this would cost more memory than it saves time.
+MAX_EDGES = 4096
+
+
+cdef class Model:
+    """Owns the memory behind a `Mixture`."""
+
+    def __init__(self, specs, rows):
+        cdef Mixture* mix = &self.mix
+        cdef int j, terms = 0
+        self.arrays = []
+        mix.d, mix.rows = rows.lower.shape
+        mix.stride = (mix.rows // LANES + 2) * LANES
+        mix.n = rows.counts.sum()
+        mix.counts = <double*> self.keep(np.concatenate([rows.counts, np.zeros(mix.stride - mix.rows)]))
+        mix.columns = <Column*> self.keep(np.zeros(mix.d * sizeof(Column), np.uint8))
+        mix.shift = <double*> self.keep(np.zeros(mix.stride))
+        mix.total = <double*> self.keep(np.zeros(mix.stride))
+        mix.most_coefficients = max([spec.coefficients for spec in specs])
+        for j, spec in enumerate(specs):
+            mix.columns[j].start = mix.width
+            mix.columns[j].first_term = terms
+            mix.width += spec.width
+            terms += spec.regressor.terms
+            self.describe_prior(j, spec)
+            self.describe_regressor(j, spec.regressor)
+        mix.regressors = <double*> self.keep(np.zeros((terms, mix.stride)))
+        self.lay_out_tables(specs, rows)
+
+    def __dealloc__(self):
+        cdef int k
+        for k in range(self.mix.capacity):
+            free(self.mix.components[k].theta)
+        free(self.mix.components)
+
+    cdef void* keep(self, array) except? NULL:
+        array = np.ascontiguousarray(array)
+        self.arrays.append(array)
+        return cnp.PyArray_DATA(array)
+
+    cdef describe_prior(self, int j, spec):
+        cdef Column* column = &self.mix.columns[j]
+        column.size = spec.categories or spec.coefficients
+        column.shared_shape, column.shared_rate = spec.shared_prior
+        column.nu_shape, column.nu_rate = spec.nu_prior
+        column.centre = <double*> self.keep(np.zeros(spec.width))
+        column.precision = <double*> self.keep(np.zeros(spec.width))
+        if spec.pooling is not None:
+            column.centre_mean = <double*> self.keep(spec.pooling.centre_mean)
+            column.centre_precision = <double*> self.keep(spec.pooling.centre_precision)
+            column.precision_rate = <double*> self.keep(spec.pooling.precision_rate)
+            column.precision_shape = spec.pooling.precision_shape
+
+    cdef describe_regressor(self, int j, regressor):
+        cdef Column* column = &self.mix.columns[j]
+        column.terms = regressor.terms
+        column.steps = len(regressor.scores)
+        column.cuts = <double*> self.keep(regressor.cuts)
+        column.scores = <double*> self.keep(regressor.scores)
+        column.clip_low, column.clip_high = regressor.clip
+        column.floor = regressor.floor
+
+    cdef lay_out_tables(self, specs, rows):
+        """Choose each column's layout. A component's table has the edges first and the categories last."""
+        cdef Mixture* mix = &self.mix
+        cdef Column* column
+        cdef int j
+        edges = [np.empty(0)]
+        for j in sorted(range(mix.d), key=lambda position: specs[position].categories > 0):
+            column, spec, lower, upper = &mix.columns[j], specs[j], rows.lower[j], rows.upper[j]
+            missing = (lower <= -FAR) & (upper >= FAR)
+            changes = rows.imputed is not None and rows.imputed[j].any()
+            if changes:
+                lower, upper = lower.copy(), upper.copy()
+                column.imputed = <unsigned char*> self.keep(rows.imputed[j])
+            column.lower, column.upper = <double*> self.keep(lower), <double*> self.keep(upper)
+            column.table_start = mix.table_size
+            if spec.categories:
+                column.layout, column.table_size = CATEGORICAL, spec.categories + 1
+                cells = np.where(missing, spec.categories, lower)
+            else:
+                column.layout = BY_ROW
+                is_point = lower == upper
+                column.has_points = is_point.any() or (changes and column.steps == 0)
+                column.has_intervals = (~is_point & ~missing).any() or (changes and column.floor > -FAR)
+                mix.in_logs |= column.has_points
+                if column.has_points or changes or spec.coefficients > 1:
+                    continue
+                own = np.unique(np.concatenate([lower[~missing], upper[~missing]]))
+                cells = np.where(missing, len(own), np.searchsorted(own, lower))
+                own = np.concatenate([own, [-FAR, FAR] if missing.any() else []])
+                # Intervals that overlap, as steps and levels can in a query, share no table.
+                if len(own) > MAX_EDGES or (own[cells + 1] != upper).any():
+                    continue
+                column.layout, column.table_size = TABLED, len(own)
+                mix.edge_count += len(own)
+                edges.append(own)
+            padded = np.full(mix.stride, column.table_start, np.int32)
+            padded[:mix.rows] += cells.astype(np.int32)
+            column.cell = <int*> self.keep(padded)
+            mix.table_size += column.table_size
+        mix.edges = <double*> self.keep(np.concatenate(edges))
+
+    def set_state(self, state):
+        cdef Mixture* mix = &self.mix
+        cdef const double[:] log_alpha = state.log_alpha, shared = state.shared
+        cdef const double[:] centre = state.centre, precision = state.precision
+        cdef const double[:, :] theta = state.theta
+        cdef Column* column
+        cdef int k, j, i
+        if theta.shape[0] != log_alpha.shape[0] or theta.shape[1] != mix.width or shared.shape[0] != mix.d:
+            raise ValueError("The state does not fit the columns.")
+        reserve(mix, log_alpha.shape[0])
+        mix.m = log_alpha.shape[0]
+        for k in range(mix.m):
+            mix.components[k].log_weight = log_alpha[k]
+            for i in range(mix.width):
+                mix.components[k].theta[i] = theta[k, i]
+        for j in range(mix.d):
+            column = &mix.columns[j]
+            column.shared = shared[j]
+            for i in range(column.size):
+                column.centre[i], column.precision[i] = centre[column.start + i], precision[column.start + i]
+        normalize_weights(mix)
+
+    def get_state(self):
+        cdef Mixture* mix = &self.mix
+        state = State(
+            np.empty(mix.m), np.empty((mix.m, mix.width)), np.empty(mix.d), np.zeros(mix.width), np.zeros(mix.width)
+        )
+        cdef double[::1] log_alpha = state.log_alpha, shared = state.shared
+        cdef double[::1] centre = state.centre, precision = state.precision
+        cdef double[:, ::1] theta = state.theta
+        cdef Column* column
+        cdef int k, j, i
+        for k in range(mix.m):
+            log_alpha[k] = mix.components[k].log_weight
+            for i in range(mix.width):
+                theta[k, i] = mix.components[k].theta[i]
+        for j in range(mix.d):
+            column = &mix.columns[j]
+            shared[j] = column.shared
+            for i in range(column.size):
+                centre[column.start + i], precision[column.start + i] = column.centre[i], column.precision[i]
+        return state
+
+
+cdef int reserve(Mixture* mix, int slots) except -1 nogil:
+    """Make sure of so many components' memory. Pointers to components are stale afterwards."""
+    if slots <= mix.capacity:
+        return 0
+    with gil:
+        if slots > MAX_COMPONENTS + 2:
+            raise TooManyComponents
+        grown = <Component*> realloc(mix.components, slots * sizeof(Component))
+        if grown == NULL:
+            raise MemoryError
+        mix.components = grown
+        while mix.capacity < slots:
+            allocate_component(mix, &mix.components[mix.capacity])
+            mix.capacity += 1
+    return 0
+
+
+cdef int allocate_component(const Mixture* mix, Component* component) except -1:
+    cdef Py_ssize_t table = mix.table_size + LANES, coefficients = mix.most_coefficients
+    cdef Py_ssize_t tally = mix.stride if mix.on_counts else 0
+    cdef Py_ssize_t size = mix.width + 3 * table + mix.stride + tally + coefficients * (coefficients + 1) + 1
+    component.theta = <double*> calloc(size + LANES, sizeof(double))
+    if component.theta == NULL:
+        raise MemoryError
+    # On a cache line's boundary, where vector loads are twice as fast.
+    component.likelihood = <double*> ((<size_t> (component.theta + mix.width) + 63) // 64 * 64)
+    component.tally = component.likelihood + mix.stride
+    component.tail = component.tally + tally
+    component.prob = component.tail + table
+    component.log_prob = component.prob + table
+    component.gram = component.log_prob + table
+    component.moments = component.gram + coefficients * coefficients
+    component.log_weight = component.weight = component.size = 0
+    return 0
+
+
+cdef void normalize_weights(Mixture* mix) noexcept nogil:
+    """Scale exp(log_weight) to sum to one, and fill in `weight`."""
+    cdef double top = mix.components[0].log_weight, total = 0
+    cdef int k
+    for k in range(mix.m):
+        top = max(top, mix.components[k].log_weight)
+    for k in range(mix.m):
+        mix.components[k].weight = exp(mix.components[k].log_weight - top)
+        total += mix.components[k].weight
+    top += log(total)
+    for k in range(mix.m):
+        mix.components[k].weight /= total
+        mix.components[k].log_weight -= top

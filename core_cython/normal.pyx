@@ -1,0 +1,180 @@
+"""Standard normal intervals, a block at a time: their probabilities, and draws within them."""
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy
+
+from mixexp.core_cython.model cimport BLOCK, block_count, block_size
+from mixexp.core_cython.rng cimport accept, bitgen_of, exponential, uniform
+from mixexp.core_cython.special cimport dispatched, exp, log, magnitude, scaled_tail, signed_quantile, signed_tail
+
+import numpy as np
+
+
+cdef dispatched _signed_tails(const double* z, int count, double* tail) noexcept nogil:
+    cdef int i
+    for i in range(count):
+        tail[i] = signed_tail(z[i])
+
+
+cdef void signed_tails(const double* z, int count, double* tail) noexcept nogil:
+    _signed_tails(z, count, tail)
+
+
+cdef dispatched _tail_differences(
+    const double* low, const double* high, const double* low_tail, const double* high_tail, int count, double* prob
+) noexcept nogil:
+    cdef int i
+    cdef double straddles
+    for i in range(count):
+        straddles = (1.0 if high[i] > 0 else 0.0) - (1.0 if low[i] > 0 else 0.0)
+        prob[i] = fabs(high_tail[i] - low_tail[i] + straddles)
+
+
+cdef void tail_differences(
+    const double* low, const double* high, const double* low_tail, const double* high_tail, int count, double* prob
+) noexcept nogil:
+    """Φ(high) - Φ(low), from the signed tails at both ends."""
+    _tail_differences(low, high, low_tail, high_tail, count, prob)
+
+
+cdef void interval_probs(const double* low, const double* high, int count, double* low_tail, double* prob) noexcept nogil:
+    """For at most BLOCK intervals."""
+    cdef double[BLOCK] high_tail
+    _signed_tails(low, count, low_tail)
+    _signed_tails(high, count, high_tail)
+    _tail_differences(low, high, low_tail, high_tail, count, prob)
+
+
+cdef dispatched _take_logs(
+    const double* low, const double* high, const double* prob, int count, double* log_prob
+) noexcept nogil:
+    cdef int i
+    cdef long long lost = 0
+    cdef double near, far, scaled
+    for i in range(count):
+        log_prob[i] = log(prob[i])
+        lost += (prob[i] < 1e-280) & (low[i] < high[i])
+    if lost:
+        for i in range(count):
+            near = min(magnitude(low[i]), magnitude(high[i]))
+            far = max(magnitude(low[i]), magnitude(high[i]))
+            scaled = scaled_tail(near) - exp(0.5 * (near - far) * (near + far)) * scaled_tail(far)
+            scaled = log(fabs(scaled)) - 0.5 * near * near
+            log_prob[i] = scaled if prob[i] < 1e-280 else log_prob[i]
+
+
+cdef void take_logs(
+    const double* low, const double* high, const double* prob, int count, double* log_prob
+) noexcept nogil:
+    """The logs of the intervals' probabilities, worked out afresh where those have underflowed."""
+    _take_logs(low, high, prob, count, log_prob)
+
+
+cdef dispatched _fill_uniforms(bitgen_t* rng, int count, double* out) noexcept nogil:
+    cdef uint64_t[BLOCK] words
+    cdef int32_t[BLOCK] halves
+    cdef int i, pairs = (count + 1) // 2
+    for i in range(pairs):
+        words[i] = rng.next_uint64(rng.state)
+    memcpy(halves, words, 8 * pairs)
+    for i in range(count):
+        out[i] = (halves[i] + 2147483648.5) * 2.3283064365386963e-10
+
+
+cdef void fill_uniforms(bitgen_t* rng, int count, double* out) noexcept nogil:
+    """At most BLOCK uniforms inside (0, 1). They have 32 bits each, which halves the generator's work."""
+    _fill_uniforms(rng, count, out)
+
+
+cdef dispatched _signed_quantiles(const double* v, int count, double* z, long long* lost) noexcept nogil:
+    cdef int i
+    cdef long long found = 0
+    for i in range(count):
+        z[i] = signed_quantile(v[i])
+        found += fabs(v[i]) < 1e-280
+    lost[0] = found
+
+
+cdef bint signed_quantiles(const double* v, int count, double* z) noexcept nogil:
+    """Invert signed tails. Returns whether any `is_far`, and so must be drawn by `far_truncated`."""
+    cdef long long lost
+    _signed_quantiles(v, count, z, &lost)
+    return lost > 0
+
+
+cdef double far_truncated(bitgen_t* rng, double low, double high) noexcept nogil:
+    """By rejection, in an interval that is far out in a tail or very narrow."""
+    if low + high < 0:
+        return -far_truncated(rng, -high, -low)
+    cdef double z, rate = 0.5 * (low + sqrt(low * low + 4))
+    if not low < high:
+        return low
+    while True:
+        if (high - low) * rate < 1:
+            z = low + (high - low) * uniform(rng)
+            if accept(rng, 0.5 * (low - z) * (low + z)):
+                return z
+        else:
+            z = low + exponential(rng) / rate
+            if z <= high and accept(rng, -0.5 * (z - rate) * (z - rate)):
+                return z
+
+
+def interval_tables(const double[::1] lower, const double[::1] upper, const double[::1] mean, const double[::1] root):
+    """Shape (interval, normal): each interval's probability, or a point's density, under N(mean, root⁻²)."""
+    result = np.empty((len(lower), len(mean)))
+    cdef double[:, ::1] table = result
+    cdef double[BLOCK] low, high, low_tail
+    cdef Py_ssize_t cell, block, start
+    cdef int i, count
+    with nogil:
+        for cell in range(lower.shape[0]):
+            for block in range(block_count(mean.shape[0])):
+                start = block * BLOCK
+                count = block_size(start, mean.shape[0])
+                for i in range(count):
+                    low[i] = (lower[cell] - mean[start + i]) * root[start + i]
+                    high[i] = (upper[cell] - mean[start + i]) * root[start + i]
+                if lower[cell] == upper[cell]:
+                    _densities(low, &root[start], count, &table[cell, start])
+                else:
+                    interval_probs(low, high, count, low_tail, &table[cell, start])
+    return result
+
+
+cdef dispatched _densities(const double* z, const double* root, int count, double* out) noexcept nogil:
+    cdef int i
+    for i in range(count):
+        out[i] = 0.3989422804014327 * root[i] * exp(-0.5 * z[i] * z[i])
+
+
+def log_interval_probs(const double[::1] low, const double[::1] high):
+    """log(Φ(high) - Φ(low)), exact also in the far tails."""
+    result = np.empty(len(low))
+    cdef double[::1] log_prob = result
+    cdef double[BLOCK] low_tail, prob
+    cdef Py_ssize_t block, start
+    cdef int count
+    for block in range(block_count(low.shape[0])):
+        start = block * BLOCK
+        count = block_size(start, low.shape[0])
+        interval_probs(&low[start], &high[start], count, low_tail, prob)
+        take_logs(&low[start], &high[start], prob, count, &log_prob[start])
+    return result
+
+
+def truncated_draws(double low, double high, Py_ssize_t count, generator):
+    """Standard normal draws within (low, high], by the steps that the sweep takes."""
+    result = np.empty(count)
+    cdef double[::1] z = result
+    cdef bitgen_t* rng = bitgen_of(generator)
+    cdef double low_tail, prob, v
+    cdef Py_ssize_t i
+    interval_probs(&low, &high, 1, &low_tail, &prob)
+    for i in range(count):
+        fill_uniforms(rng, 1, &v)
+        v = low_tail + v * prob
+        if signed_quantiles(&v, 1, &z[i]):
+            z[i] = far_truncated(rng, low, high)
+    return result

@@ -1,0 +1,70 @@
+"""Probabilities of rows under given states, and simulated rows, through the sampler's own likelihood."""
+
+from mixexp.core_cython.likelihood cimport fill_table, multiply_columns, refresh_likelihoods, scale_and_sum
+from mixexp.core_cython.model cimport BLOCK, Column, Component, Mixture, Model, block_count, block_size, is_missing
+from mixexp.core_cython.regressors cimport fill_regressors, set_regressors, simulate
+from mixexp.core_cython.special cimport LANES, dispatched, log
+
+import numpy as np
+
+
+cdef class Predictor(Model):
+    """`Predictor(specs, rows)`; call `set_state` before each use."""
+
+    def __init__(self, specs, rows):
+        super().__init__(specs, rows)
+        self.mix.work = <double*> self.keep(np.empty(self.mix.table_size + 2 * LANES))
+        fill_regressors(&self.mix)
+
+    def log_probs(self, double[::1] out):
+        """For rows in which no observed column has a missing regressor."""
+        with nogil:
+            refresh_likelihoods(&self.mix)
+            _write_log_totals(&self.mix, &out[0])
+
+    def simulated_log_probs(self, const double[:, ::1] uniforms, double[::1] out):
+        """Each component fills in the missing regressors of row r from `uniforms[r % len(uniforms)]`.
+
+        The mean over uniforms of the resulting probability is the row's, with those columns summed out.
+        """
+        cdef Mixture* mix = &self.mix
+        cdef Component* component
+        cdef const Column* column
+        cdef Py_ssize_t block, start, row
+        cdef int k, j
+        mix.in_logs = True
+        with nogil:
+            for k in range(mix.m):
+                component = &mix.components[k]
+                fill_table(mix, component)
+                for j in range(mix.d):
+                    column = &mix.columns[j]
+                    for row in range(mix.rows if column.terms else 0):
+                        if is_missing(column, row):
+                            set_regressors(
+                                mix, column, row, simulate(mix, column, component, row, uniforms[row % len(uniforms), j])
+                            )
+                for block in range(block_count(mix.rows)):
+                    start = block * BLOCK
+                    multiply_columns(mix, component, start, block_size(start, mix.rows))
+            scale_and_sum(mix)
+            _write_log_totals(&self.mix, &out[0])
+
+    def simulate(self, const long long[::1] components, double[:, ::1] values):
+        """Replace uniforms, shape (row, column), by the latents or categories of rows from these components."""
+        cdef Mixture* mix = &self.mix
+        cdef Py_ssize_t row
+        cdef int k, j
+        for k in range(mix.m):
+            fill_table(mix, &mix.components[k])
+        for row in range(components.shape[0]):
+            for j in range(mix.d):
+                values[row, j] = simulate(mix, &mix.columns[j], &mix.components[components[row]], 0, values[row, j])
+                if mix.columns[j].terms:
+                    set_regressors(mix, &mix.columns[j], 0, values[row, j])
+
+
+cdef dispatched _write_log_totals(const Mixture* mix, double* out) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(mix.rows):
+        out[row] = log(mix.total[row]) + mix.shift[row]

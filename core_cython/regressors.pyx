@@ -1,0 +1,126 @@
+"""Turns a column's values into regressors of later columns, and imputes those that are missing.
+
+A *value* here is a latent, or a category's number.
+"""
+
+from libc.math cimport nextafter, sqrt
+
+from mixexp.core_cython.likelihood cimport log_cell_prob
+from mixexp.core_cython.model cimport CATEGORICAL, is_missing, latent_mean
+from mixexp.core_cython.rng cimport accept, uniform
+from mixexp.core_cython.special cimport signed_quantile
+
+cdef double FAR = 1e30
+
+
+cdef void fill_regressors(Mixture* mix) noexcept nogil:
+    """Those of a missing value stay zero; only columns that are missing too may depend on them."""
+    cdef const Column* column
+    cdef Py_ssize_t row
+    cdef int j
+    for j in range(mix.d):
+        column = &mix.columns[j]
+        for row in range(mix.rows if column.terms else 0):
+            if not is_missing(column, row):
+                set_regressors(mix, column, row, value_within(column.lower[row], column.upper[row]))
+
+
+cdef inline double value_within(double lower, double upper) noexcept nogil:
+    if lower <= -FAR:
+        return upper
+    return nextafter(lower, FAR) if upper >= FAR else 0.5 * (lower + upper)
+
+
+cdef inline int step_of(const Column* column, double value) noexcept nogil:
+    """The number of cuts below the value."""
+    cdef int low = 0, high = column.steps - 1, middle
+    while low < high:
+        middle = (low + high) // 2
+        if column.cuts[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+cdef void set_regressors(Mixture* mix, const Column* column, Py_ssize_t row, double value) noexcept nogil:
+    """Dummies, or the first Hermite polynomials of the score, which are near orthonormal in the sample."""
+    cdef double* out = mix.regressors + column.first_term * mix.stride + row
+    cdef double score, current, previous = 1
+    cdef int term
+    if column.layout == CATEGORICAL:
+        for term in range(column.terms):
+            out[term * mix.stride] = column.scores[<int> value] == term
+        return
+    if column.steps:
+        score = column.scores[step_of(column, value)]
+    else:
+        score = min(max(value, column.clip_low), column.clip_high)
+    current = score
+    for term in range(column.terms):
+        out[term * mix.stride] = current
+        previous, current = current, (score * current - sqrt(term + 1.0) * previous) / sqrt(term + 2.0)
+
+
+cdef double simulate(
+    const Mixture* mix, const Column* column, const Component* component, Py_ssize_t row, double u
+) noexcept nogil:
+    """The value at quantile u of a column, given the row's regressors. A category needs a fresh table."""
+    cdef const double* b = component.theta + column.start
+    cdef int category = 0
+    if column.layout != CATEGORICAL:
+        return latent_mean(mix, column, b, row) + signed_quantile(u) / sqrt(column.shared * b[column.size])
+    while category < column.size - 1:
+        u -= component.prob[column.table_start + category]
+        if u <= 0:
+            break
+        category += 1
+    return category
+
+
+cdef void impute(Mixture* mix) noexcept nogil:
+    """A Metropolis step for each missing regressor, given its row's component, with latents integrated out.
+
+    The proposal is the column's own distribution, so the ratio is the likelihood of the later columns.
+    """
+    cdef Column* column
+    cdef const Component* component
+    cdef Py_ssize_t member, row
+    cdef double value, before
+    cdef int j
+    for j in range(mix.d):
+        column = &mix.columns[j]
+        for member in range(0 if column.imputed == NULL else mix.members):
+            row, component = mix.member_row[member], &mix.components[mix.member_component[member]]
+            if not column.imputed[row]:
+                continue
+            before = log_later_columns(mix, j, component, row)
+            value = simulate(mix, column, component, row, uniform(mix.rng))
+            set_regressors(mix, column, row, value)
+            if accept(mix.rng, log_later_columns(mix, j, component, row) - before):
+                set_outcome(column, row, value)
+            else:
+                set_regressors(mix, column, row, value_within(column.lower[row], column.upper[row]))
+
+
+cdef double log_later_columns(const Mixture* mix, int first, const Component* component, Py_ssize_t row) noexcept nogil:
+    cdef double total = 0
+    cdef int j
+    for j in range(first + 1, mix.d):
+        if mix.columns[j].layout != CATEGORICAL:
+            total += log_cell_prob(mix, &mix.columns[j], component.theta, row)
+    return total
+
+
+cdef void set_outcome(Column* column, Py_ssize_t row, double value) noexcept nogil:
+    """Record what would have been observed of this value."""
+    cdef int step
+    column.lower[row] = column.upper[row] = value
+    if column.layout == CATEGORICAL:
+        column.cell[row] = column.table_start + <int> value
+    elif column.steps:
+        step = step_of(column, value)
+        column.lower[row] = column.cuts[step - 1] if step else -FAR
+        column.upper[row] = column.cuts[step] if step < column.steps - 1 else FAR
+    elif value <= column.floor:
+        column.lower[row], column.upper[row] = -FAR, column.floor

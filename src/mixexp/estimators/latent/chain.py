@@ -1,0 +1,126 @@
+"""Starts a chain of the core on a sample, and leads it up to a large one through subsamples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixexp.arrays import Floats
+from mixexp.core_cython.chain import Chain
+from mixexp.core_cython.spec import (
+    FAR,
+    MAX_COMPONENTS,
+    ColumnSpec,
+    Moves,
+    Rows,
+    State,
+    TooManyComponents,
+    WeightPrior,
+)
+from mixexp.data import Data
+from mixexp.errors import MixexpError
+from mixexp.estimators.base import Variable
+from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors, stack_intervals
+from mixexp.estimators.latent.layout import Layout
+
+SMALLEST_SUBSAMPLE = 500
+
+
+@dataclass(frozen=True, eq=False)
+class LatentModel:
+    """A mixture with its prior, ready to be sampled."""
+
+    coordinates: Sequence[Coordinate]
+    specs: Sequence[ColumnSpec]
+    weight_prior: WeightPrior
+    centre: Floats
+    precision: Floats
+    """Of the coefficients' prior, laid out like a component; where pooled, the starting values."""
+
+    def start_state(self, data: Data, m: int, rng: np.random.Generator) -> State:
+        """Components as wide as the sample, each centred on a random row."""
+        rows = data.rows[rng.choice(len(data.rows), size=m, p=data.counts / data.n)]
+        theta, shared, start = np.tile(self.centre, (m, 1)), np.ones(len(self.specs)), 0
+        for j, (coordinate, spec) in enumerate(zip(self.coordinates, self.specs, strict=True)):
+            if not spec.categories:
+                latents = coordinate.to_latent(rows[:, coordinate.position])
+                theta[:, start] = np.where(np.isnan(latents), theta[:, start], latents)
+                theta[:, start + spec.coefficients] = 1
+                shared[j] = 1.0 if spec.pooling else self.precision[start]
+            start += spec.width
+        return State(np.zeros(m), theta, shared, self.centre, self.precision)
+
+    def core_rows(self, data: Data, rng: np.random.Generator) -> Rows:
+        """Rows with missing regressors are listed once per observation, since each is imputed apart."""
+        needed = missing_regressors(self.coordinates, data.rows)
+        repeats = np.where(needed.any(axis=0), data.counts, 1)
+        which, counts = (
+            np.repeat(np.arange(len(repeats)), repeats),
+            np.repeat(data.counts // repeats, repeats),
+        )
+        order = np.argsort(-counts, kind="stable")
+        lower, upper = stack_intervals(self.coordinates, data.rows[which[order]])
+        imputed = needed[:, which[order]]
+        for j in np.flatnonzero(needed.any(axis=1)):
+            donors = np.flatnonzero((lower[j] > -FAR) | (upper[j] < FAR))
+            # A subsample may hold no observed value of the column at all.
+            ends = (lower[j, donors], upper[j, donors]) if len(donors) else self.coordinates[j].nodes()
+            picks = rng.integers(len(ends[0]), size=imputed[j].sum())
+            lower[j, imputed[j]], upper[j, imputed[j]] = ends[0][picks], ends[1][picks]
+        return Rows(lower, upper, counts[order], imputed)
+
+
+class LatentChain:
+    """The first half of burn-in runs on subsamples that double up to the whole.
+
+    Components find their places quickly on few rows, and are then near the mode that more rows sharpen.
+    """
+
+    def __init__(
+        self,
+        model: LatentModel,
+        data: Data,
+        m: int,
+        moves: Callable[[Rows], Moves],
+        burn_in: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.model, self.data, self.moves, self.rng = model, data, moves, rng
+        self.layout = Layout(model.coordinates)
+        halvings = max(0, int(np.log2(data.n / SMALLEST_SUBSAMPLE)))
+        self.stage_length = burn_in // 2 // max(halvings, 1)
+        self._enter_stage(halvings if self.stage_length else 0, model.start_state(data, m, rng))
+
+    def _enter_stage(self, halvings: int, state: State) -> None:
+        data, model = self.data, self.model
+        if halvings:
+            counts = self.rng.binomial(data.counts, 0.5**halvings)
+            data = replace(data, rows=data.rows[counts > 0], counts=counts[counts > 0])
+        rows = model.core_rows(data, self.rng)
+        self.core = Chain(model.specs, rows, model.weight_prior, self.moves(rows), state, self.rng)
+        self.halvings, self.left_in_stage = halvings, self.stage_length
+
+    def advance(self, iterations: int, burning_in: bool) -> NDArray[np.int32]:
+        traces = []
+        while iterations:
+            step = min(iterations, self.left_in_stage) if self.halvings else iterations
+            try:
+                traces.append(self.core.advance(step))
+            except TooManyComponents:
+                raise MixexpError(
+                    f"The chain went beyond {MAX_COMPONENTS} components. Raise prior.gamma or fix m."
+                ) from None
+            iterations -= step
+            self.left_in_stage -= step
+            if self.halvings and not self.left_in_stage:
+                self._enter_stage(self.halvings - 1, self.core.get_state())
+        if burning_in:
+            self.core.forget_tries()
+        return traces[0] if len(traces) == 1 else np.concatenate(traces)
+
+    def draw(self) -> dict[str, Variable]:
+        return self.layout.variables(self.core.get_state())
+
+    def acceptance(self) -> dict[str, float]:
+        return self.core.acceptance()

@@ -1,0 +1,180 @@
+"""A column's place on the latent scale: its values as intervals or points there, and back again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from mixexp.arrays import Floats, Integers
+from mixexp.columns import Column, Continuous, Count, Ordered, Semicontinuous, Unordered, is_discrete
+from mixexp.core_cython.spec import FAR, Regressor
+from mixexp.errors import MixexpError
+from mixexp.estimators.base import Variable
+
+# A continuous regressor is summed out over this many slices of its range.
+QUADRATURE_NODES = 256
+
+
+def _empty() -> Floats:
+    return np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    """latent = (value on the line - shift) / unit, where a level's place on the line is its rank."""
+
+    column: Column
+    position: int
+    """Among the data's columns."""
+
+    shift: float = 0.0
+    unit: float = 1.0
+
+    knots: Floats = field(default_factory=_empty)
+    knot_latents: Floats = field(default_factory=_empty)
+    """If given, a discrete column's cut points are interpolated between these instead."""
+
+    terms: int = 0
+    """Regressors that it gives to later columns."""
+
+    step_ends: Floats = field(default_factory=_empty)
+    """The last code of each step of a discrete regressor, but for the last step."""
+
+    scores: Floats = field(default_factory=_empty)
+    """A discrete regressor's value on each step, each category's dummy, or a continuous one's range."""
+
+    def to_latent(self, values: Floats) -> Floats:
+        if self.knots.size:
+            return _interpolate(values, self.knots, self.knot_latents)
+        on_line = self.column.to_line(values) if isinstance(self.column, Continuous) else values
+        return (on_line - self.shift) / self.unit
+
+    def intervals(self, codes: Floats) -> tuple[Floats, Floats]:
+        """The two ends of what each code says about the latent."""
+        column = self.column
+        if isinstance(column, Unordered):
+            lower = upper = codes
+        elif isinstance(column, Ordered | Count):
+            last = column.size - 1 if isinstance(column, Ordered) else np.inf
+            lower = np.where(codes <= 0, -FAR, self.to_latent(codes - 0.5))
+            upper = np.where(codes >= last, FAR, self.to_latent(codes + 0.5))
+        else:
+            lower = upper = self.to_latent(codes).clip(-FAR / 2, FAR / 2)
+            if isinstance(column, Semicontinuous):
+                lower = np.where(codes <= column.bound, -FAR, lower)
+        missing = np.isnan(codes)
+        return np.where(missing, -FAR, lower), np.where(missing, FAR, upper)
+
+    def codes(self, latents: Floats) -> Floats:
+        """What is observed of these latents."""
+        column = self.column
+        if self.knots.size:
+            values = _interpolate(latents, self.knot_latents, self.knots)
+        else:
+            values = latents * self.unit + self.shift
+        if isinstance(column, Continuous):
+            return column.from_line(values)
+        if isinstance(column, Semicontinuous):
+            return np.maximum(values, column.bound)
+        return np.rint(values).clip(0, np.inf if isinstance(column, Count) else column.size - 1) + 0.0
+
+    def log_jacobian(self, codes: Floats) -> Floats:
+        """From the latent scale to the user's units; -inf for a value that the column cannot take."""
+        column = self.column
+        if isinstance(column, Continuous):
+            return column.log_jacobian(codes) - np.log(self.unit) * ~np.isnan(codes)
+        if isinstance(column, Semicontinuous):
+            return np.where(codes < column.bound, -np.inf, -np.log(self.unit) * (codes > column.bound))
+        last = np.inf if isinstance(column, Count) else column.size - 1
+        return np.where((codes < 0) | (codes > last), -np.inf, 0.0)
+
+    @cached_property
+    def regressor(self) -> Regressor:
+        if not self.terms:
+            return Regressor()
+        if is_discrete(self.column):
+            return Regressor(self.terms, self.to_latent(self.step_ends + 0.5), self.scores)
+        floor = self.scores[0] if isinstance(self.column, Semicontinuous) else -FAR
+        return Regressor(self.terms, clip=(self.scores[0], self.scores[1]), floor=floor)
+
+    def nodes(self) -> tuple[Floats, Floats]:
+        """Intervals that cover the line, within each of which the regressors are constant or nearly so."""
+        if isinstance(self.column, Unordered):
+            return self.column.codes(), self.column.codes()
+        regressor = self.regressor
+        cuts = (
+            regressor.cuts if is_discrete(self.column) else np.linspace(*regressor.clip, QUADRATURE_NODES - 1)
+        )
+        return np.append(-FAR, cuts), np.append(cuts, FAR)
+
+
+def _interpolate(x: Floats, knots: Floats, values: Floats) -> Floats:
+    """Piecewise linear, and continued in a straight line beyond the ends."""
+    piece = np.searchsorted(knots, x).clip(1, len(knots) - 1) - 1
+    return np.asarray(values[piece] + (x - knots[piece]) * (np.diff(values) / np.diff(knots))[piece])
+
+
+def stack_intervals(coordinates: Sequence[Coordinate], rows: Floats) -> tuple[Floats, Floats]:
+    """Lower and upper ends, of shape (coordinate, row)."""
+    lower, upper = np.empty((2, len(coordinates), len(rows)))
+    for j, coordinate in enumerate(coordinates):
+        lower[j], upper[j] = coordinate.intervals(rows[:, coordinate.position])
+    return lower, upper
+
+
+def missing_regressors(coordinates: Sequence[Coordinate], rows: Floats) -> np.typing.NDArray[np.bool_]:
+    """Shape (coordinate, row): the missing values on which an observed column's mean depends."""
+    needed = np.zeros((len(coordinates), len(rows)), dtype=bool)
+    observed_later = np.zeros(len(rows), dtype=bool)
+    for j, coordinate in reversed(list(enumerate(coordinates))):
+        missing = np.isnan(rows[:, coordinate.position])
+        needed[j] = missing & observed_later & (coordinate.terms > 0)
+        observed_later |= ~missing & (not isinstance(coordinate.column, Unordered))
+    return needed
+
+
+def line_moments(column: Column, codes: Floats, counts: Integers) -> tuple[float, float]:
+    """The sample mean and standard deviation of a column's observed values on the line."""
+    seen = ~np.isnan(codes)
+    values, weights = codes[seen], counts[seen]
+    n = int(weights.sum())
+    if isinstance(column, Continuous):
+        values = column.to_line(values)
+    if not is_discrete(column) and (n == 0 or values.min() == values.max()):
+        raise MixexpError(
+            f"Column '{column.name}' never varies, so it has no density. Leave it out or make it ordered."
+        )
+    if n == 0:
+        return 0.0, 1.0
+    mean = float(weights @ values / n)
+    sd = float(np.sqrt(weights @ (values - mean) ** 2 / max(n - 1, 1)))
+    # No discrete column that varies has a smaller one.
+    return mean, max(sd, n**-0.5) if is_discrete(column) else sd
+
+
+NUMBERS = {"position": int, "shift": float, "unit": float, "terms": int}
+VECTORS = ("knots", "knot_latents", "step_ends", "scores")
+
+
+def to_parameters(coordinates: Sequence[Coordinate]) -> dict[str, Variable]:
+    """Arrays for a fit's file, in the model's order of columns. Vectors are padded with NaN."""
+    parameters = {
+        name: Variable(np.array([getattr(c, name) for c in coordinates]), ("column",)) for name in NUMBERS
+    }
+    for name in VECTORS:
+        vectors = [getattr(coordinate, name) for coordinate in coordinates]
+        if longest := max(map(len, vectors)):
+            padded = [np.append(vector, np.full(longest - len(vector), np.nan)) for vector in vectors]
+            parameters[name] = Variable(np.array(padded), ("column", f"{name}_index"))
+    return parameters
+
+
+def from_parameters(columns: Sequence[Column], parameters: Mapping[str, Variable]) -> list[Coordinate]:
+    coordinates = []
+    for j, position in enumerate(parameters["position"].values):
+        numbers = {name: kind(parameters[name].values[j]) for name, kind in NUMBERS.items()}
+        padded = {name: parameters[name].values[j] for name in VECTORS if name in parameters}
+        vectors = {name: vector[~np.isnan(vector)] for name, vector in padded.items()}
+        coordinates.append(Coordinate(columns[position], **numbers, **vectors))
+    return coordinates

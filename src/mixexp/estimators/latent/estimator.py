@@ -1,0 +1,170 @@
+"""The options and steps that both latent mixtures share."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mixexp.arrays import Floats, Integers
+from mixexp.columns import Column, Unordered
+from mixexp.core_cython.spec import MAX_COMPONENTS, ColumnSpec, Gamma, Moves, Rows, WeightPrior
+from mixexp.data import Data
+from mixexp.errors import MixexpError
+from mixexp.estimators.base import Variable
+from mixexp.estimators.latent.chain import LatentChain, LatentModel
+from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, to_parameters
+from mixexp.estimators.latent.layout import Layout
+from mixexp.estimators.sampled import SampledEstimator
+from mixexp.options import Options
+
+Positive = Annotated[float, Field(ge=1e-6, le=1e6)]
+
+MAX_COLUMNS = 200
+# The sweep on latents lists every observation.
+MAX_OBSERVATIONS_LISTED = 100_000_000
+# Above this many observations per distinct row, the sweep on counts is the faster.
+ROWS_PER_DISTINCT_FOR_COUNTS = 6
+# The default budget of automatic lengthening.
+NANOSECONDS_PER_CHAIN = 2e10
+LONGEST_AUTOMATIC_CHAIN = 256_000
+
+
+class Prior(Options):
+    """Section 3 and Appendix A.1 of Norets and Pelenis. Each Gamma is given by its mode and variance."""
+
+    a: Positive = 15.0
+    """The weights are Dirichlet(a/m, ..., a/m)."""
+
+    gamma: Annotated[float, Field(ge=1e-3, le=1e3)] = 0.5
+    """Π(m) is proportional to exp(-gamma m (log m)^tau1)."""
+
+    tau1: Annotated[float, Field(ge=0, le=10)] = 0.0
+
+    nu_mode: Positive = 1.0
+    nu_variance: Positive = 1.0
+
+    mu_scale: Positive = 1.0
+    """Given ν = 1, the prior standard deviation of a mean, in sample standard deviations."""
+
+    root_h_mode: Positive = 1.0
+    """The mode of √h, times the sample standard deviation."""
+
+    root_h_variance: Positive = 1.0
+
+    kappa_mean: Positive = 1.0
+    """An unordered column's probabilities are Dirichlet(κ, ..., κ), and κ is Gamma."""
+
+    kappa_shape: Positive = 1.0
+
+
+def gamma_from_mode(mode: float, variance: float) -> Gamma:
+    ratio = mode / variance**0.5
+    shape = ((ratio + (ratio**2 + 4) ** 0.5) / 2) ** 2
+    return Gamma(shape, (shape / variance) ** 0.5)
+
+
+class LatentMixture(SampledEstimator):
+    m: Annotated[int, Field(ge=1, le=1000)] | Literal["variable"] = "variable"
+    """The number of components."""
+
+    sweep: Literal["auto", "latents", "counts"] = "auto"
+    """Both sweeps have the same posterior. `counts` is for samples with many rows per distinct row."""
+
+    prior: Prior = Prior()
+
+    @abstractmethod
+    def coordinates(self, data: Data) -> list[Coordinate]:
+        """The columns' latent scales, in the model's order."""
+
+    @abstractmethod
+    def latent_prior(
+        self, data: Data, coordinate: Coordinate, spec: ColumnSpec
+    ) -> tuple[ColumnSpec, Floats, Floats]:
+        """A latent column's spec with its prior filled in, and its coefficients' centres and precisions."""
+
+    @abstractmethod
+    def moves_for_m(self) -> Moves: ...
+
+    @abstractmethod
+    def typical_m(self, n: int) -> int:
+        """Where a chain with variable m starts, for a sample of this size."""
+
+    def check(self, columns: Sequence[Column]) -> None:
+        super().check(columns)
+        if len(columns) > MAX_COLUMNS:
+            raise MixexpError(
+                f"A mixture takes at most {MAX_COLUMNS} columns, not {len(columns)}. Pick fewer."
+            )
+
+    def numbers_per_draw(self, columns: Sequence[Column]) -> int:
+        width = sum(column.size if isinstance(column, Unordered) else 2 for column in columns)
+        return (1 + width) * (20 if self.m == "variable" else self.m)
+
+    def m_prior(self, m: Integers) -> Floats:
+        """Π(m)."""
+        every = np.arange(1, 10 * MAX_COMPONENTS)
+        log_prior = -self.prior.gamma * every * np.log(every) ** self.prior.tau1
+        prior = np.exp(log_prior - log_prior[0])
+        return np.asarray(prior[np.asarray(m) - 1] / prior.sum())
+
+    def parameters(self, data: Data) -> dict[str, Variable]:
+        return to_parameters(self.coordinates(data))
+
+    def model(self, data: Data, coordinates: Sequence[Coordinate]) -> LatentModel:
+        prior, parts = self.prior, []
+        for coordinate, spec in zip(coordinates, Layout(coordinates).specs, strict=True):
+            if spec.categories:
+                kappa_prior = Gamma(prior.kappa_shape, prior.kappa_shape / prior.kappa_mean)
+                parts.append(
+                    (replace(spec, shared_prior=kappa_prior), np.zeros(spec.width), np.zeros(spec.width))
+                )
+            else:
+                with_nu = replace(spec, nu_prior=gamma_from_mode(prior.nu_mode, prior.nu_variance))
+                filled, centre, precision = self.latent_prior(data, coordinate, with_nu)
+                parts.append((filled, np.append(centre, 0), np.append(precision, 0)))
+        specs, centres, precisions = zip(*parts, strict=True)
+        weight_prior = WeightPrior(prior.a, prior.gamma, prior.tau1)
+        return LatentModel(
+            coordinates, specs, weight_prior, np.concatenate(centres), np.concatenate(precisions)
+        )
+
+    def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> LatentChain:
+        model = self.model(data, from_parameters(data.columns, parameters))
+        m = self.typical_m(min(data.n, 1000)) if self.m == "variable" else self.m
+        return LatentChain(model, data, m, self._moves, self.first_burn_in(data), rng)
+
+    def _on_counts(self, n: int, distinct: int) -> bool:
+        return self.sweep == "counts" or (
+            self.sweep == "auto" and n > ROWS_PER_DISTINCT_FOR_COUNTS * distinct
+        )
+
+    def _moves(self, rows: Rows) -> Moves:
+        n = int(rows.counts.sum())
+        moves = self.moves_for_m() if self.m == "variable" else Moves()
+        moves = moves._replace(on_counts=self._on_counts(n, len(rows.counts)))
+        if n > MAX_OBSERVATIONS_LISTED and (
+            moves.reversible_jumps or moves.jain_neals or not moves.on_counts
+        ):
+            raise MixexpError(
+                f"Drawing latents is limited to {MAX_OBSERVATIONS_LISTED:,} rows, and there are {n:,}. "
+                "Set sweep to counts and sampler to collapsed."
+            )
+        return moves
+
+    def iteration_budget(self, data: Data) -> int:
+        return int(
+            np.clip(
+                NANOSECONDS_PER_CHAIN / self.nanoseconds_per_iteration(data), 500, LONGEST_AUTOMATIC_CHAIN
+            )
+        )
+
+    def nanoseconds_per_iteration(self, data: Data) -> float:
+        """A rough model of the cost, from the data's size alone."""
+        distinct, d = data.rows.shape
+        m = self.typical_m(data.n) if self.m == "variable" else self.m
+        evaluations = m + 30 * (self.m == "variable")
+        sweep = 30 * distinct * d + 1000 * m * d if self._on_counts(data.n, distinct) else 4 * data.n * d
+        return 0.6 * evaluations * distinct * d + sweep
