@@ -19,6 +19,7 @@ SIMULATED_ROWS = 100_000
 # Nodes on each continuous axis, by the number of such axes. With more of them, points are simulated.
 NODES = {0: 0, 1: 256, 2: 160, 3: 64}
 NODES_PER_RIPPLE = 24
+MASS_TOLERANCE = 5e-4
 
 
 class Points(ABC):
@@ -83,17 +84,24 @@ class Integrator:
     @cached_property
     def typical_rows(self) -> Floats:
         if isinstance(self.truth, ListedTruth):
-            return self.truth.rows
+            return self.truth.cells
         return self.truth.sample(SIMULATED_ROWS, np.random.default_rng(0))
 
     def points(self, keep: Collection[int]) -> Points:
-        nodes = NODES.get(sum(not is_discrete(self.truth.columns[j]) for j in keep))
-        nodes = None if nodes is None else max(nodes, NODES_PER_RIPPLE * self.truth.ripples)
-        if nodes is None or math.prod(self._length(j, nodes) for j in keep) > MAX_GRID_CELLS:
-            return self._rows(keep)
-        rules = {j: self.axis(j, nodes) for j in sorted(keep)}
-        axes = [rules[j][0] if j in rules else None for j in range(len(self.truth.columns))]
-        return Grid(axes, [widths for _, widths in rules.values()])
+        """The coarsest grid on which the truth adds up to one, or else rows."""
+        continuous = sum(not is_discrete(self.truth.columns[j]) for j in keep)
+        nodes = max(NODES.get(continuous, MAX_GRID_CELLS), NODES_PER_RIPPLE * self.truth.ripples)
+        while math.prod(self._length(j, nodes) for j in keep) <= MAX_GRID_CELLS:
+            rules = {j: self.axis(j, nodes) for j in sorted(keep)}
+            axes = [rules[j][0] if j in rules else None for j in range(len(self.truth.columns))]
+            grid = Grid(axes, [widths for _, widths in rules.values()])
+            if (
+                not continuous
+                or abs((grid.weights * grid.values(self.truth, keep)).sum() - 1) < MASS_TOLERANCE
+            ):
+                return grid
+            nodes *= 2
+        return self._rows(keep)
 
     def axis(self, position: int, nodes: int) -> tuple[Floats, Floats]:
         """The codes of one column's points, and the width that each stands for."""
@@ -126,13 +134,11 @@ class Integrator:
 def _midpoint_rule(
     sample: Floats, lower: float | None, upper: float | None, nodes: int
 ) -> tuple[Floats, Floats]:
-    """Cells that are narrow where the sample is dense, and that reach a little beyond it."""
-    quantiles = np.quantile(sample, np.linspace(0, 1, 201))
-    margin = 0.1 * np.ptp(quantiles)
-    start = max(quantiles[0] - margin, -np.inf if lower is None else lower)
-    end = min(quantiles[-1] + margin, np.inf if upper is None else upper)
-    knots = np.concatenate([[start], quantiles[1:-1], [end]])
-    # Nodes in proportion to the root of the density serve long tails and sharp peaks alike.
-    effort = np.append(0, np.sqrt(np.diff(knots)).cumsum())
-    edges = np.interp(np.linspace(0, effort[-1], nodes + 1), effort, knots)
-    return (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    """Even steps in asinh(x), so that cells widen in the tails. They reach a little beyond the sample."""
+    least, low, centre, high, most = np.quantile(sample, [0, 0.25, 0.5, 0.75, 1])
+    margin, scale = 0.1 * (most - least), high - low
+    ends = np.clip([least - margin, most + margin], lower, upper)
+    start, end = np.arcsinh((ends - centre) / scale)
+    step = (end - start) / nodes
+    places = start + step * (np.arange(nodes) + 0.5)
+    return centre + scale * np.sinh(places), step * scale * np.cosh(places)

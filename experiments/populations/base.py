@@ -17,7 +17,7 @@ class Truth(Density):
     """The conditional that the design is about: the default `target` and `given` of estimators."""
 
     ripples: int = 0
-    """How often the density rises and falls along a continuous column, if metrics need a finer grid for it."""
+    """How often the density rises and falls along a continuous column, so that metrics can resolve it."""
 
     def draw_data(self, n: int, rng: np.random.Generator) -> Data:
         return Data.from_rows(self.columns, self.sample(n, rng))

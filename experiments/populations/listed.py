@@ -6,32 +6,19 @@ import numpy as np
 
 from mixexp.arrays import Floats
 from mixexp.columns import Column
-from mixexp.data import Data, distinct_rows
+from mixexp.data import Data
+from mixexp.estimators.frequency import Shares
 from mixexp.experiments.populations.base import Truth
 
 
-class ListedTruth(Truth):
-    """Distinct rows in sorted order, each with a positive probability."""
+class ListedTruth(Shares, Truth):
+    """Distinct cells in sorted order, with positive weights that need not be whole numbers."""
 
-    def __init__(self, columns: Sequence[Column], rows: Floats, weights: Floats) -> None:
+    def __init__(self, columns: Sequence[Column], cells: Floats, weights: Floats) -> None:
         self.columns = tuple(columns)
-        self.rows = rows
-        self.probabilities = weights / weights.sum()
-
-    def log_prob(self, rows: Floats) -> Floats:
-        result = np.empty(len(rows))
-        patterns, pattern_of = distinct_rows(np.isnan(rows).astype(float))
-        for index, pattern in enumerate(patterns):
-            asked, kept = pattern_of == index, pattern == 0
-            distinct, which = distinct_rows(np.vstack([self.rows, rows[asked]])[:, kept])
-            totals = np.bincount(which[: len(self.rows)], self.probabilities, len(distinct))
-            result[asked] = totals[which[len(self.rows) :]]
-        with np.errstate(divide="ignore"):
-            return np.log(result)[None]
-
-    def sample(self, n: int, rng: np.random.Generator) -> Floats:
-        return self.rows[rng.choice(len(self.rows), size=n, p=self.probabilities)]
+        self.cells = cells
+        self.shares = weights / weights.sum()
 
     def draw_data(self, n: int, rng: np.random.Generator) -> Data:
-        counts = rng.multinomial(n, self.probabilities)
-        return Data(self.columns, self.rows[counts > 0], counts[counts > 0])
+        counts = rng.multinomial(n, self.shares)
+        return Data(self.columns, self.cells[counts > 0], counts[counts > 0])

@@ -1,0 +1,109 @@
+"""One population's errors: against n, over replicates, and against CPU time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from mixexp.experiments.summary.figures.options import series
+from mixexp.experiments.summary.figures.style import (
+    SHADE,
+    Picture,
+    add_legend,
+    log_scale,
+    metric_title,
+    panels,
+    series_style,
+    wrapped,
+)
+from mixexp.experiments.summary.study import KEYS, Group, Study
+
+
+def headline(groups: Sequence[Group]) -> str:
+    """The first metric that the most estimators have."""
+    counts = {metric: len(errors) for group in groups for metric, errors in group.errors.items()}
+    return max(counts, key=counts.__getitem__)
+
+
+def by_n(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
+    if len(groups) < 2:
+        return
+    groups = sorted(groups, key=lambda group: group.n)
+    metrics = dict.fromkeys(metric for group in groups for metric in group.errors)
+    shown = [metric for metric in metrics if metric not in ("l2", "linf", "hellinger", "l1_support")]
+    population, sizes = groups[0].population, [group.n for group in groups]
+    figure, axes = panels(len(shown), f"Mean error against n: {population}", size=(3.6, 3.2))
+    legend = {}
+    for panel, metric in zip(axes, shown, strict=True):
+        for index, label in enumerate(groups[0].cells):
+            found = [(g.n, *g.means[metric][label][:2]) for g in groups if label in g.means.get(metric, {})]
+            if found:
+                n, mean, mcse = np.array(found).T
+                legend[label] = panel.errorbar(n, mean, 2 * mcse, **series_style(index))[0]
+        if metric == "l1" and population in study.populations:
+            rates = [study.populations[population].minimax_rate(n) for n in sizes]
+            if all(rates):
+                # Only its slope means anything, so it starts a little below the best estimator.
+                start = 0.7 * min(mean.mean for mean in groups[0].means.get(metric, {}).values())
+                line = np.array(rates) / rates[0] * start
+                (legend["slope of the minimax rate"],) = panel.plot(sizes, line, color="0.7", linewidth=3)
+        panel.set(title=metric_title(metric), xlabel="n")
+        log_scale(panel.xaxis, sizes if len(sizes) <= 6 else None)
+        log_scale(panel.yaxis)
+    add_legend(figure, legend)
+    caption = "Mean error against n, on log axes. Bars are two Monte Carlo standard errors each way."
+    yield Picture("error_by_n", caption, figure)
+
+
+def spread(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
+    metric = headline(groups)
+    labels = [label for label in groups[0].cells if any(label in g.errors.get(metric, {}) for g in groups)]
+    names = [wrapped(label, 60) for label in labels]
+    height = 0.7 + 0.19 * len(names) * max(name.count("\n") + 1 for name in names)
+    title = f"Spread over replicates: {groups[0].population}"
+    figure, axes = panels(len(groups), title, size=(2.6, max(height, 1.4)), sharey=True)
+    figure.set_figwidth(2.6 * min(len(groups) + 1, 3) + 0.07 * min(max(map(len, names)), 60))
+    for panel, group in zip(axes, groups, strict=True):
+        errors = group.errors.get(metric, {})
+        rows = [row for row, label in enumerate(labels) if label in errors]
+        if rows:
+            _boxes(panel, rows, np.array([errors[labels[row]] for row in rows]))
+        panel.set(title=f"n = {group.n}", xlabel=metric)
+    axes[0].set_yticks(range(len(labels)), names)
+    axes[0].set_ylim(len(labels) - 0.4, -0.6)
+    caption = "Each estimator's errors over the replicates: their range, quartiles and median."
+    yield Picture("spread", caption, figure)
+
+
+def _boxes(panel: Axes, rows: list[int], errors: np.ndarray) -> None:
+    """Three collections draw many times faster than a box plot's seven lines a box."""
+    least, low, median, high, most = np.nanquantile(errors, [0, 0.25, 0.5, 0.75, 1], axis=1)
+    panel.hlines(rows, least, most, color="black", linewidth=0.8)
+    panel.hlines(rows, low, high, color=SHADE, linewidth=8)
+    panel.plot(median, rows, "|", color="black", markersize=8, markeredgewidth=1.5)
+    panel.grid(axis="x", color="0.9")
+    panel.set_axisbelow(True)
+
+
+def by_time(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
+    metric, population = headline(groups), groups[0].population
+    seconds = study.tables.diagnostics.groupby(KEYS)["seconds"].mean()
+    figure, axes = panels(len(groups), f"Mean error against CPU time: {population}")
+    names = list(dict.fromkeys(name for group in groups for name in series(group)))
+    legend = {}
+    for panel, group in zip(axes, groups, strict=True):
+        means = group.means.get(metric, {})
+        for name, labels in series(group).items():
+            if labels[0] in means:
+                # A clock may not have ticked during a very short fit.
+                times = [max(seconds[population, group.n, label], 1e-4) for label in labels]
+                style = series_style(names.index(name))
+                style |= {"markersize": 3} if labels[1:] else {"markersize": 6, "linestyle": ""}
+                (legend[name],) = panel.plot(times, [means[label].mean for label in labels], **style)
+        panel.set(title=f"n = {group.n}", xlabel="CPU seconds a fit", ylabel=metric)
+        panel.update_datalim([(x * factor, 0) for x in panel.dataLim.intervalx for factor in (0.5, 2)])
+        log_scale(panel.xaxis)
+        panel.autoscale_view()
+        panel.set_ylim(bottom=0)
+    add_legend(figure, legend)
+    yield Picture("error_by_time", "Mean error against the mean CPU time of a fit.", figure)

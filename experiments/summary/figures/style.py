@@ -1,0 +1,94 @@
+"""What all figures share. Every series has its own marker and dashes, so colour is never needed."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,  # a label such as $x is text
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "figure.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.handlelength": 3.2,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "figure.dpi": 150,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
+# Okabe and Ito's palette for the colour-blind, without its yellow, which vanishes in grey.
+COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+MARKERS = "osD^vPX<>*h"
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (9, 3)))
+SHADE = "#BBD5E8"
+
+
+class Picture(NamedTuple):
+    name: str
+    caption: str
+    figure: Figure
+
+
+def series_style(index: int) -> dict[str, Any]:
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "linestyle": DASHES[index % len(DASHES)],
+    }
+
+
+def panels(
+    count: int, title: str, across: int = 3, size: tuple[float, float] = (3.2, 2.8), **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """So many panels in rows, each of this size in inches."""
+    columns, rows = min(count, across), math.ceil(count / across)
+    width = max(size[0] * columns, 5.5)
+    figure = Figure(figsize=(width, size[1] * rows + 0.3), layout="constrained")
+    figure.suptitle(textwrap.fill(title, int(12 * width)))
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
+    """Below the panels, in as many columns as fit. The figure grows to hold it."""
+    width, height = figure.get_size_inches()
+    labels = [wrapped(label, 70) for label in entries]
+    longest = max(len(line) for label in labels for line in label.splitlines())
+    columns = max(1, min(len(labels), int(width / (0.8 + 0.075 * longest))))
+    lines = math.ceil(len(labels) / columns) * max(label.count("\n") + 1 for label in labels)
+    figure.set_size_inches(width, height + 0.2 * lines)
+    figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
+
+
+def log_scale(axis: Axis, ticks: Sequence[float] | None = None) -> None:
+    """With plain numbers at the ticks. Call it after plotting."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    low, high = axis.get_view_interval()
+    if ticks is None:
+        steps = (1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 4, 5, 6, 8)
+        axis.set_major_locator(LogLocator(subs=steps))
+    else:
+        axis.set_ticks(ticks)
+    axis.set_major_formatter(
+        FuncFormatter(lambda value, _: f"{value:g}" if value < 1000 else f"{value:,.0f}")
+    )
+    axis.set_minor_locator(NullLocator())
+
+
+def wrapped(text: str, width: int = 40) -> str:
+    return textwrap.fill(text, width, max_lines=4) or " "
+
+
+def metric_title(metric: str) -> str:
+    return metric.replace("[", "\n[", 1)

@@ -1,0 +1,128 @@
+"""A table of text, and its forms for a terminal, Markdown and LaTeX. Users' labels stay text in each."""
+
+import math
+import re
+import shutil
+import textwrap
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+LATEX_WIDTH = 88
+LATEX_ROWS = 40
+LATEX_ESCAPES = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    # After a line break, LaTeX would read these as its options.
+    **{character: "{" + character + "}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\ensuremath{\sim}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "≤": r"\ensuremath{\leq}",
+    "≥": r"\ensuremath{\geq}",
+    "∞": r"\ensuremath{\infty}",
+    **{
+        letter: rf"\ensuremath{{\{name.capitalize() if letter.isupper() else name}}}"
+        for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+        for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+    },
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+    def widths(self) -> list[int]:
+        return [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+
+    def narrowed(self, width: int) -> Iterator["Sheet"]:
+        """The same table in pieces of at most this width, each of which repeats the first column."""
+        first, *others = self.widths()
+        pieces, used = [[0]], first
+        for j, wide in enumerate(others, start=1):
+            if used + 2 + wide > width and len(pieces[-1]) > 1:
+                pieces.append([0])
+                used = first
+            pieces[-1].append(j)
+            used += 2 + wide
+        for piece in pieces:
+            yield Sheet(
+                self.title if piece is pieces[0] else f"{self.title} (continued)",
+                [self.header[j] for j in piece],
+                [[row[j] for j in piece] for row in self.rows],
+                self.note if piece is pieces[-1] else "",
+            )
+
+
+def with_error(value: float, error: float, sign: str = "") -> str:
+    """`0.809 (0.004)`: the error to one digit, or two if it starts with 1 or 2, and the value to match."""
+    if math.isnan(value):
+        return ""
+    if not error > 1e-12 * abs(value):
+        return f"{value:{sign}.3g}" + ("" if math.isnan(error) else " (0)")
+    decimals = -math.floor(math.log10(error / 3))
+    shown = max(decimals, 0)
+    return f"{round(value, decimals):{sign}.{shown}f} ({round(error, decimals):.{shown}f})"
+
+
+def as_text(sheet: Sheet) -> str:
+    width = shutil.get_terminal_size(fallback=(130, 0)).columns
+    pieces = []
+    for piece in sheet.narrowed(width):
+        widths = piece.widths()
+        rows = [piece.header, ["-" * wide for wide in widths], *piece.rows]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        pieces.append("\n".join([piece.title, "", *lines, *textwrap.wrap(piece.note, min(width, 110))]))
+    return "\n\n".join(pieces)
+
+
+def as_markdown(sheet: Sheet) -> str:
+    rows = [[_markdown(cell) for cell in row] for row in [sheet.header, *sheet.rows]]
+    rows.insert(1, ["---"] * len(sheet.header))
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"### {_markdown(sheet.title)}\n\n{table}\n\n{_markdown(sheet.note)}".rstrip()
+
+
+def as_latex(sheet: Sheet) -> str:
+    """Floats that need the booktabs package alone, cut to fit a page."""
+    tables = []
+    for start in range(0, len(sheet.rows), LATEX_ROWS):
+        for piece in replace(sheet, rows=sheet.rows[start : start + LATEX_ROWS]).narrowed(LATEX_WIDTH):
+            header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in [piece.header, *piece.rows])
+            note = [rf"\par\smallskip {_latex(piece.note)}"] if piece.note else []
+            opening = [
+                r"\begin{table}[!htbp]",
+                r"\centering\footnotesize",
+                rf"\caption{{{_latex(piece.title)}}}",
+            ]
+            body = [
+                rf"\begin{{tabular}}{{{'l' * len(piece.header)}}}",
+                r"\toprule",
+                header,
+                r"\midrule",
+                *rows,
+            ]
+            tables.append(
+                "\n".join([*opening, *body, r"\bottomrule", r"\end{tabular}", *note, r"\end{table}"])
+            )
+    return "\n\n".join(tables)
+
+
+FORMATS: dict[str, Callable[[Sheet], str]] = {"table": as_text, "markdown": as_markdown, "latex": as_latex}
+
+
+def _markdown(text: str) -> str:
+    # An underscore inside a word is no emphasis, so names such as l1_support stay readable.
+    escaped = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _latex(text: str) -> str:
+    escaped = "".join(LATEX_ESCAPES.get(character, character) for character in " ".join(text.split()))
+    return re.sub(r"^-(?=\d)", "$-$", re.sub("-(?=-)", "-{}", escaped))
