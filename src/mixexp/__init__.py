@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from mixexp.estimators.base import Estimate as Estimate
     from mixexp.estimators.base import Estimator as Estimator
     from mixexp.estimators.base import Variable as Variable
-    from mixexp.experiments.run import run as run
-    from mixexp.experiments.summary import summarize as summarize
     from mixexp.estimators.mixture import Mixture as Mixture
+    from mixexp.experiments.populations.base import Population as Population
+    from mixexp.experiments.populations.base import Truth as Truth
+    from mixexp.experiments.run import run as run
+    from mixexp.experiments.status import status as status
+    from mixexp.experiments.summary import summarize as summarize
     from mixexp.fit import Fit as Fit
     from mixexp.fit_file import load as load
 
@@ -25,9 +28,12 @@ _MODULES = {
     "Fit": "fit",
     "Mixture": "estimators.mixture",
     "MixexpError": "errors",
+    "Population": "experiments.populations.base",
+    "Truth": "experiments.populations.base",
     "Variable": "estimators.base",
     "load": "fit_file",
     "run": "experiments.run",
+    "status": "experiments.status",
     "summarize": "experiments.summary",
 }
 __all__ = list(_MODULES)
