@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mixexp.comparison import compare as compare
     from mixexp.data import Data as Data
     from mixexp.density import Density as Density
     from mixexp.errors import MixexpError as MixexpError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from mixexp.experiments.summary import summarize as summarize
     from mixexp.fit import Fit as Fit
     from mixexp.fit_file import load as load
+    from mixexp.reading import read_table as read_table
 
 # Public names load on first use, so that the command line starts without NumPy and pandas.
 _MODULES = {
@@ -31,7 +33,9 @@ _MODULES = {
     "Population": "experiments.populations.base",
     "Truth": "experiments.populations.base",
     "Variable": "estimators.base",
+    "compare": "comparison",
     "load": "fit_file",
+    "read_table": "reading",
     "run": "experiments.run",
     "status": "experiments.status",
     "summarize": "experiments.summary",

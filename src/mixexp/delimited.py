@@ -96,7 +96,7 @@ def _refuse_grouping_points(path: Path, names: Sequence[str], samples: Sequence[
 
 
 def _tidy(cells: Cells, separator: str, keep_text: bool) -> pd.Series:
-    """Strip the cells and turn decimal commas into points. 1,234 is left for a message where it is unclear."""
+    """Strip the cells and turn decimal commas into points. An unclear 1,234 is left for a message."""
     texts = cells.texts
     words = [texts[i] for i in np.flatnonzero(cells.is_word)]
     numeric = all(map(DECIMAL_COMMA.fullmatch, words))

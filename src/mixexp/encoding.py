@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mixexp.arrays import Booleans, Floats
 from mixexp.cells import MISSING_LABELS, Cells, plain, spell
-from mixexp.columns import Bins, Column, Continuous, Count, Levelled, Ordered, Semicontinuous
+from mixexp.columns import Bins, Column, Continuous, Count, Levelled, Ordered, Semicontinuous, is_discrete
 
 # A level that has passed through a float32 still matches.
 ROUNDING = 2e-7
@@ -87,6 +87,21 @@ def decode_rows(columns: Sequence[Column], rows: Floats, which: Sequence[int]) -
     """Some columns of rows of codes, as a frame of users' values."""
     values = {columns[j].name: decode(columns[j], rows[:, j]) for j in which}
     return pd.DataFrame(values, index=pd.RangeIndex(len(rows)))
+
+
+def as_spelt(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+    """The frame with the numbers of discrete columns as text, written the way that the data had them."""
+    frame = frame.copy(deep=False)
+    spellings = {column.name: column.spelling for column in columns if is_discrete(column)}
+    for j, (name, values) in enumerate(frame.items()):
+        if name in spellings and (values.dtype.kind == "f" or (values.dtype.kind == "i" and spellings[name])):
+            cells, spelling = Cells(values.to_frame(), name), spellings[name]
+            texts = [
+                spelling % number if spelling and float(spelling % number) == number else spell(number)
+                for number in cells.numbers.tolist()
+            ]
+            frame.isetitem(j, cells.spread(np.array(texts, object)))
+    return frame
 
 
 def describe(column: Column) -> str:

@@ -1,0 +1,86 @@
+"""`mixexp compare`."""
+
+from pathlib import Path
+
+import click
+
+from mixexp.cli import own_data
+from mixexp.errors import MixexpError
+
+
+@click.command()
+@click.argument("data", type=own_data.FILE)
+@own_data.columns_option
+@own_data.count_option
+@click.option(
+    "--estimator",
+    "choices",
+    multiple=True,
+    metavar="KIND",
+    help="A kind, or one with options such as '{kind: mixture, m: 5}'; repeatable.  "
+    "[default: kernel, mixture, regression_mixture]",
+)
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="[LABEL.]KEY=VALUE",
+    help="An option of every estimator that has it, or of the one with that label.",
+)
+@own_data.constraint_option
+@click.option("--target", multiple=True, metavar="A,B", help="Score the distribution of these columns only.")
+@own_data.given_option
+@click.option("--folds", default=5, show_default=True, help="Parts of the data, each held out once.")
+@click.option("--cluster", metavar="NAME", help="Keep each unit of a panel in one fold, and cluster errors.")
+@own_data.chains_option
+@own_data.seed_option
+def command(
+    data: Path,
+    columns: tuple[str, ...],
+    count: str | None,
+    choices: tuple[str, ...],
+    settings: tuple[str, ...],
+    constraints: tuple[str, ...],
+    target: tuple[str, ...],
+    given: tuple[str, ...],
+    folds: int,
+    cluster: str | None,
+    chains: int | None,
+    seed: int | None,
+) -> None:
+    """Cross-validated log scores of estimators on your own table.
+
+    Writes CSV. Higher is better, and differences are from the best estimator.
+    """
+    from mixexp.choices import build_estimator, read_choice
+    from mixexp.comparison import DEFAULT_ESTIMATORS, compare
+
+    estimators, unused = {}, set(settings)
+    for label, kind, options in map(read_choice, choices or DEFAULT_ESTIMATORS):
+        if label in estimators:
+            raise MixexpError(f"--estimator {label} is given twice.")
+        if constraints:
+            options["constraints"] = constraints
+        if chains is not None and "chains" in kind.model_fields:
+            options["chains"] = chains
+        own = [text for text in settings if text.startswith(f"{label}.") or _key(text) in kind.model_fields]
+        unused -= set(own)
+        estimators[label] = build_estimator(kind, options, [text.removeprefix(f"{label}.") for text in own])
+    if unused:
+        raise MixexpError(f"--set {min(unused)}: no estimator among {', '.join(estimators)} has that option.")
+    scores = compare(
+        data,
+        estimators,
+        columns,
+        count=count,
+        target=target,
+        given=given,
+        folds=folds,
+        cluster=cluster,
+        seed=seed,
+    )
+    own_data.write_csv([scores])
+
+
+def _key(setting: str) -> str:
+    return setting.partition("=")[0].partition(".")[0].strip()

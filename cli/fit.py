@@ -1,0 +1,87 @@
+"""`mixexp fit`."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mixexp.cli import own_data
+from mixexp.errors import MixexpError
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_ESTIMATOR = "mixture"
+
+
+@click.command()
+@click.argument("data", type=own_data.FILE)
+@click.option("-o", "--output", required=True, type=own_data.FILE, metavar="FIT.h5", help="Where to save it.")
+@own_data.columns_option
+@own_data.count_option
+@click.option(
+    "--estimator",
+    default=DEFAULT_ESTIMATOR,
+    show_default=True,
+    metavar="KIND",
+    help="mixture, regression_mixture, kernel, frequency, logit, polynomial or package.module:Name.",
+)
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="An option of the estimator.")
+@own_data.constraint_option
+@click.option("--target", metavar="NAME", help="For logit, polynomial and kernel: fit only this column.")
+@own_data.given_option
+@own_data.chains_option
+@own_data.seed_option
+def command(
+    data: Path,
+    output: Path,
+    columns: tuple[str, ...],
+    count: str | None,
+    estimator: str,
+    settings: tuple[str, ...],
+    constraints: tuple[str, ...],
+    target: str | None,
+    given: tuple[str, ...],
+    chains: int | None,
+    seed: int | None,
+) -> None:
+    """Fit an estimator to your own table.
+
+    DATA is CSV, TSV, Stata, Parquet or Excel. Chains run until they agree or their budget is spent.
+    """
+    from mixexp.choices import build_estimator, read_choice
+    from mixexp.question import split_names
+
+    _check_output(data, output)
+    label, kind, options = read_choice(estimator)
+    flags: dict[str, Any] = {
+        "constraints": constraints or None,
+        "chains": chains,
+        "target": target,
+        "given": split_names(given, []) if given else None,
+    }
+    for name, value in flags.items():
+        if value is not None and name in kind.model_fields:
+            options[name] = value
+        elif value is not None:
+            reason = (
+                "runs no chains" if name == "chains" else "models all columns; give it to predict instead"
+            )
+            logger.warning("--%s has no effect: %s %s.", name, label, reason)
+    build_estimator(kind, options, settings).fit(data, columns, count=count, seed=seed).save(output)
+    logger.info("Saved %s.", output)
+
+
+def _check_output(data: Path, output: Path) -> None:
+    """Before any work, and so that a slip never replaces a table."""
+    import h5py
+
+    if not (os.path.isdir(output.parent) and os.access(output.parent, os.W_OK)):  # noqa: PTH112
+        raise MixexpError(f"Cannot write {output}. Check that its folder exists and is writable.")
+    if not os.path.exists(output):  # noqa: PTH110
+        return
+    if data.exists() and output.samefile(data):
+        raise MixexpError(f"{output} is the input. Give -o another name, such as {data.stem}.h5.")
+    if not output.is_file() or (output.suffix != ".h5" and not h5py.is_hdf5(output)):
+        raise MixexpError(f"{output} exists and is not a fit. Give -o another name, or delete it first.")

@@ -1,0 +1,48 @@
+"""Options and output that the commands on a user's own table share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mixexp.columns import Column
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+columns_option = click.option(
+    "-c",
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME[:KIND[:RANGE]]",
+    help="A column to model; repeatable; by default all. Kinds: ordered (1..45 or low,mid,high), count, "
+    "unordered, continuous (0.. or 0..1), semicontinuous, binned. A kind left out is inferred.",
+)
+count_option = click.option("--count", metavar="NAME", help="A column of row frequencies.")
+constraint_option = click.option(
+    "--constraint",
+    "constraints",
+    multiple=True,
+    metavar="TEXT",
+    help="Rule out impossible cells, as in 'exits <= firms'; repeatable.",
+)
+chains_option = click.option("--chains", type=int, help="Markov chains, run side by side.  [default: 4]")
+given_option = click.option("--given", multiple=True, metavar="A,B", help="The columns to condition on.")
+seed_option = click.option("--seed", type=click.IntRange(min=0), help="By default one is picked and printed.")
+
+
+def write_csv(frames: Iterable[pd.DataFrame], columns: Sequence[Column] = ()) -> None:
+    """Write blocks of one table to standard output as they come, with values as the data spelt them."""
+    from mixexp.encoding import as_spelt
+
+    for index, frame in enumerate(frames):
+        text = as_spelt(frame, columns).to_csv(index=False, header=index == 0, lineterminator="\n")
+        sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

@@ -1,0 +1,44 @@
+"""`mixexp predict`."""
+
+from pathlib import Path
+
+import click
+
+from mixexp.cli import own_data
+
+
+@click.command()
+@click.argument("fit_file", metavar="FIT.h5", type=own_data.FILE)
+@click.argument("rows", required=False, type=own_data.FILE)
+@click.option("--target", multiple=True, metavar="A,B", help="The columns whose distribution you want.")
+@own_data.given_option
+@click.option("--mean", is_flag=True, help="The target's mean, not its distribution.")
+@click.option("--quantile", "quantiles", multiple=True, metavar="P,Q", help="Its quantiles, such as 0.1,0.5.")
+@click.option("--interval", default=0.9, show_default=True, help="The probability of the credible interval.")
+@click.option("--all-states", is_flag=True, help="Every combination of the given columns, seen or not.")
+@click.option("--draws", is_flag=True, help="Add the value under each posterior draw: draw_1, draw_2, ...")
+def command(
+    fit_file: Path,
+    rows: Path | None,
+    target: tuple[str, ...],
+    given: tuple[str, ...],
+    mean: bool,
+    quantiles: tuple[str, ...],
+    interval: float,
+    all_states: bool,
+    draws: bool,
+) -> None:
+    """Probabilities, densities, means or quantiles, with intervals.
+
+    Writes CSV. With ROWS and no --target, the joint probability or density of each row. Without ROWS, the
+    queries are the combinations of --given in the data, and n_obs counts the data rows behind each.
+    """
+    from mixexp.cells import to_number
+    from mixexp.fit_file import load
+    from mixexp.prediction import predict
+    from mixexp.question import Question
+
+    fit = load(fit_file)
+    shares = [to_number(text) for listed in quantiles for text in listed.split(",")]
+    question = Question.ask(fit.density, target, given or None, mean, shares, interval, draws)
+    own_data.write_csv(predict(fit.density, fit.data, question, rows, all_states), fit.data.columns)

@@ -1,0 +1,190 @@
+"""Cross-validated log scores of several estimators, on the same folds."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from mixexp.arrays import Floats, Integers
+from mixexp.cells import find_cells
+from mixexp.choices import build_estimator, read_choice
+from mixexp.columns import Count
+from mixexp.constraints import checked_constraints
+from mixexp.convergence import chains_agree
+from mixexp.data import Data, distinct_rows
+from mixexp.errors import MixexpError
+from mixexp.estimators.base import Estimator
+from mixexp.fit import Fit, settle_seed
+from mixexp.inference import announce, encode_table
+from mixexp.question import Names, find_columns
+from mixexp.reading import Table, as_frame
+from mixexp.states import keeping
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_ESTIMATORS = ("kernel", "mixture", "regression_mixture")
+MAX_FOLDS = 1000
+
+
+def compare(
+    table: Table,
+    estimators: Sequence[Estimator | str] | Mapping[str, Estimator] = DEFAULT_ESTIMATORS,
+    columns: Sequence[str] | None = None,
+    *,
+    count: str | None = None,
+    target: Names = None,
+    given: Names = None,
+    folds: int = 5,
+    cluster: str | None = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """Each estimator's mean log score per held-out row, and its difference from the best one's.
+
+    Estimators are objects, kinds, or a mapping from labels to objects. With a `target`, the score is of its
+    distribution conditional on the `given` columns. `cluster` names a column, such as the market of a panel,
+    whose rows stay in one fold and are one unit in the standard errors.
+    """
+    data, units = _read(as_frame(table), columns, count, cluster)
+    announce(data)
+    targets, others = find_columns(data.columns, target, given)
+    labelled = {
+        label: _prepared(estimator, data, targets, others)
+        for label, estimator in _labelled(estimators).items()
+    }
+    split_seed, *fit_seeds = np.random.SeedSequence(settle_seed(seed)).generate_state(1 + MAX_FOLDS).tolist()
+    held_out = _held_out(units, cluster is not None, folds, np.random.default_rng(split_seed))
+    rows = units.rows[:, : len(data.columns)]
+    scored = _scorable(rows, units.counts, targets + others)
+
+    scores: dict[str, list[Floats]] = {label: [] for label in labelled}
+    weights, groups = [], []
+    for fold, (held, fit_seed) in enumerate(zip(held_out, fit_seeds, strict=False), 1):
+        training, tested = Data.from_rows(data.columns, rows, units.counts - held), scored & (held > 0)
+        weights.append(held[tested])
+        groups.append(units.rows[tested, -1])
+        for label, estimator in labelled.items():
+            logger.info("Fold %d of %d: %s", fold, folds, label)
+            fit = Fit.compute(estimator, training, fit_seed)
+            if "m_rhat" in fit.estimate.statistics and not chains_agree(fit.estimate.statistics):
+                logger.warning("The chains of %s have not converged in fold %d.", label, fold)
+            scores[label].append(log_scores(fit, rows[tested], targets, others))
+    clusters = None if cluster is None else np.concatenate(groups).astype(np.int64)
+    return _summary({k: np.concatenate(v) for k, v in scores.items()}, np.concatenate(weights), clusters)
+
+
+def _read(
+    frame: pd.DataFrame, specs: Sequence[str] | None, count: str | None, cluster: str | None
+) -> tuple[Data, Data]:
+    """The data, and the same with each row's cluster, if any, as a last column."""
+    columns, rows, counts = encode_table(frame, specs, count, cluster)
+    data = Data.from_rows(columns, rows, counts)
+    if cluster is None:
+        return data, data
+    cells = find_cells(frame, cluster)
+    # Numbered in sorted order, so that the order of the file's rows does not change the folds.
+    names = cells.texts if cells.is_word.any() or cells.values.dtype.kind in "iu" else cells.numbers
+    ranks = np.unique(cells.values if cells.values.dtype.kind in "iu" else names, return_inverse=True)[1]
+    numbers = cells.spread(np.where(cells.is_word | ~np.isnan(cells.numbers), ranks, np.nan))
+    if np.isnan(numbers[counts > 0]).any():
+        raise MixexpError(f"{cells.title} has missing values. Give every row its cluster.")
+    return data, Data.from_rows([*columns, Count(name=cluster)], np.column_stack([rows, numbers]), counts)
+
+
+def _labelled(estimators: Sequence[Estimator | str] | Mapping[str, Estimator]) -> dict[str, Estimator]:
+    if isinstance(estimators, Mapping):
+        pairs = list(estimators.items())
+    else:
+        pairs = [_with_label(each) for each in ([estimators] if isinstance(estimators, str) else estimators)]
+    if not pairs or len(dict(pairs)) < len(pairs):
+        raise MixexpError("Name at least one estimator, and none twice.")
+    return dict(pairs)
+
+
+def _with_label(estimator: Estimator | str) -> tuple[str, Estimator]:
+    if isinstance(estimator, str):
+        label, kind, options = read_choice(estimator)
+        return label, build_estimator(kind, options, [])
+    options = {k: v for k, v in estimator.chosen_options().items() if k != "constraints"}
+    return " ".join([estimator.kind, *(f"{name}={value}" for name, value in options.items())]), estimator
+
+
+def _prepared(estimator: Estimator, data: Data, targets: list[int], given: list[int]) -> Estimator:
+    """Aim it at the conditional that is scored, and refuse it before any work if it cannot be fitted."""
+    names = [column.name for column in data.columns]
+    aim: dict[str, object] = {}
+    if "target" in type(estimator).model_fields and len(targets) == 1:
+        aim = {"target": names[targets[0]], "given": tuple(names[j] for j in given)}
+    if any(getattr(estimator, key, None) not in (None, aim.get(key)) for key in ("target", "given")):
+        raise MixexpError(f"The {estimator.kind} estimator has its own target. Give it to compare instead.")
+    estimator = estimator.for_own_data(**aim)
+    estimator.check(data.columns)
+    checked_constraints(estimator.constraints, data)
+    return estimator
+
+
+def _held_out(units: Data, clustered: bool, folds: int, rng: np.random.Generator) -> list[Integers]:
+    """For each fold, how many of each distinct row it holds out."""
+    ids, cluster = distinct_rows(units.rows[:, -1:])
+    size = len(ids) if clustered else units.n
+    if not 2 <= folds <= min(size, MAX_FOLDS):
+        raise MixexpError(
+            f"There must be at least 2 folds, at most {MAX_FOLDS:,}, and no more than the {size:,} "
+            f"{'clusters' if clustered else 'rows'}."
+        )
+    if clustered:
+        fold_of = (rng.permutation(size) % folds)[cluster]
+        return [units.counts * (fold_of == fold) for fold in range(folds)]
+    held_out, left = [], units.counts
+    for fold in range(folds):
+        held_out.append(rng.multivariate_hypergeometric(left, left.sum() // (folds - fold)))
+        left = left - held_out[-1]
+    return held_out
+
+
+def _scorable(rows: Floats, counts: Integers, needed: list[int]) -> Integers:
+    """A joint score takes the values that a row has. A conditional one needs all of its columns."""
+    complete = ~np.isnan(rows[:, needed]).any(axis=1)
+    if counts[complete].sum() < 2:
+        raise MixexpError("Fewer than two rows have all of the target and given columns. Choose others.")
+    if not complete.all():
+        logger.warning("Rows not scored, for a missing target or given value: %d.", counts[~complete].sum())
+    return np.asarray(complete)
+
+
+def log_scores(fit: Fit, rows: Floats, targets: Sequence[int], given: Sequence[int]) -> Floats:
+    """The log predictive probability or density of each row, or of its targets. -inf where undefined."""
+
+    def log_mean_prob(queries: Floats) -> Floats:
+        distinct, which = distinct_rows(queries)
+        return fit.density.log_mean_prob(distinct)[which]
+
+    scores = log_mean_prob(keeping(rows, [*targets, *given]) if targets else rows)
+    with np.errstate(invalid="ignore"):
+        scores = scores - log_mean_prob(keeping(rows, given)) if given else scores
+    return np.where(np.isnan(scores), -np.inf, scores)
+
+
+def mean_and_se(scores: Floats, weights: Integers, clusters: Integers | None) -> tuple[float, float]:
+    n = weights.sum()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = weights @ scores / n
+        if clusters is None:
+            units, squares = n, weights @ (scores - mean) ** 2
+        else:
+            sums = np.bincount(clusters, weights * (scores - mean))
+            units, squares = np.int64(len(np.unique(clusters))), sums @ sums
+        return float(mean), float(np.sqrt(squares * units / (units - 1)) / n)
+
+
+def _summary(scores: Mapping[str, Floats], weights: Integers, clusters: Integers | None) -> pd.DataFrame:
+    best = max(scores.values(), key=lambda own: float(weights @ own))
+    rows = []
+    for label, own in scores.items():
+        if zeros := weights[np.isneginf(own)].sum():
+            logger.warning("%s gives no probability to %d held-out rows, so its score is -inf.", label, zeros)
+        with np.errstate(invalid="ignore"):
+            rows.append(
+                [label, *mean_and_se(own, weights, clusters), *mean_and_se(own - best, weights, clusters)]
+            )
+    return pd.DataFrame(rows, columns=["estimator", "log_score", "se", "difference", "difference_se"])

@@ -1,0 +1,76 @@
+"""Each column's fitted distribution beside the one observed."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, bdtrc
+
+from mixexp.arrays import Floats
+from mixexp.cells import spell
+from mixexp.columns import Levelled, Semicontinuous, is_discrete, positions
+from mixexp.conditionals import Target
+from mixexp.data import Data
+from mixexp.density import Density
+from mixexp.encoding import decode
+from mixexp.states import keeping, required_columns, typical_states, with_values
+
+CELLS = 20
+MAX_COUNTS = 1000
+STATES = 200
+# A miss is a gap that is both large enough to matter and too large to be chance.
+LEAST_GAP = 0.01
+SIGNIFICANCE = 0.001
+
+
+def marginals(density: Density, data: Data) -> pd.DataFrame:
+    """A row for each cell of each column: `column`, `cell`, `observed`, `fitted` and `misses`.
+
+    A fit of one conditional is checked on its target, averaged over the states in the data.
+    """
+    given = required_columns(density)
+    checked = positions(data.columns, [density.only.target]) if density.only else range(len(data.columns))
+    tables = []
+    for j in checked:
+        known = ~np.isnan(data.rows[:, [j, *given]]).any(axis=1)
+        used = Data(data.columns, keeping(data.rows[known], [j, *given]), data.counts[known])
+        if used.n:
+            tables.append(_marginal(density, used, j, given))
+    table = pd.concat(tables, ignore_index=True)
+    n, fitted = table.pop("n"), table["fitted"].clip(0, 1)
+    seen = (table["observed"] * n).round()
+    chance = 2 * np.minimum(bdtr(seen, n, fitted), bdtrc(seen - 1, n, fitted))
+    table["misses"] = (chance < SIGNIFICANCE / len(table)) & ((table["observed"] - fitted).abs() > LEAST_GAP)
+    return table
+
+
+def _marginal(density: Density, data: Data, j: int, given: list[int]) -> pd.DataFrame:
+    column = data.columns[j]
+    if given and len(data.rows) > STATES * CELLS:
+        # Both sides of the comparison use the same rows, so thinning them adds no error of its own.
+        chosen = np.random.default_rng(0).multivariate_hypergeometric(data.counts, STATES * CELLS)
+        data = Data(data.columns, data.rows[chosen > 0], chosen[chosen > 0])
+    states, values = typical_states(data, given, len(data.rows)), data.rows[:, j]
+    if is_discrete(column):
+        codes = (
+            column.codes() if isinstance(column, Levelled) else np.arange(min(values.max(), MAX_COUNTS) + 1)
+        )
+        counts = np.bincount(np.minimum(values, len(codes)).astype(int), data.counts, len(codes))[
+            : len(codes)
+        ]
+        fitted = np.exp(density.log_mean_prob(with_values(states.rows, j, codes))).reshape(-1, len(codes))
+        cells = [spell(value) for value in decode(column, codes).tolist()]
+    else:
+        edges = _edges(values, data, column.bound if isinstance(column, Semicontinuous) else None)
+        counts = np.bincount(np.searchsorted(edges, values), data.counts, len(edges) + 1)
+        fitted = np.diff(Target(density, data, j).predictive_cdf(states.rows, edges), prepend=0, append=1)
+        cells = [*(f"≤ {edge:.4g}" for edge in edges), f"> {edges[-1]:.4g}"]
+    shares = {"observed": counts / data.n, "fitted": states.counts @ fitted / states.n}
+    return pd.DataFrame({"column": column.name, "cell": cells, **shares, "n": data.n})
+
+
+def _edges(values: Floats, data: Data, bound: float | None) -> Floats:
+    """Upper ends of cells of about equal weight, halfway between observed values, and one at a point mass."""
+    distinct, which = np.unique(values, return_inverse=True)
+    cumulative = np.bincount(which, data.counts).cumsum()
+    last = np.searchsorted(cumulative, np.arange(1, CELLS) * data.n / CELLS)
+    edges = (distinct[last] + distinct[np.minimum(last + 1, len(distinct) - 1)]) / 2
+    return np.unique(edges if bound is None else np.append(edges[distinct[last] > bound], bound))
