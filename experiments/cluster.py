@@ -25,7 +25,7 @@ class DaskExecutor:
             raise MixexpError("--scheduler needs Dask. Install mixexp with its extra [cluster].") from None
         self._address = address
         try:
-            self._client: Any = distributed.Client(address, set_as_default=False)
+            self._client: Any = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise MixexpError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
         self._futures: dict[int, Any] = {}

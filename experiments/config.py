@@ -94,10 +94,15 @@ def _written(section: Mapping[str, Population | Estimator]) -> list[dict[str, An
 def load_config(path: str | PathLike[str], settings: Sequence[str] = ()) -> Config:
     """Read a config and apply `--set KEY=VALUE` texts. Any mistake is a MixexpError that gives its place."""
     written, source = _read(Path(path))
-    for_entries = [text for text in settings if text.partition(".")[0] in SECTIONS]
+    for_entries = []
     for text in settings:
-        if text not in for_entries:
+        head, dot, _ = text.partition(".")
+        if dot and head in SECTIONS:
+            for_entries.append(text)
+        else:
             keys, value = parse_setting(text)
+            if len(keys) > 1:
+                raise MixexpError(f"--set {text}: a dotted key starts with 'estimators.' or 'population.'.")
             written, source.settings[keys[:1]] = replaced(written, keys, value), text
 
     top = {"name": source.path.stem} | {key: value for key, value in written.items() if key not in SECTIONS}

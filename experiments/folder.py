@@ -103,6 +103,10 @@ class RunFolder:
         return None
 
 
+def is_run(folder: Path) -> bool:
+    return (folder / "manifest.json").exists() or any(folder.glob("records/*.journal"))
+
+
 def latest_run() -> Path:
     """The folder under `results/` in which a run last worked."""
     manifests = list(RESULTS.glob("*/manifest.json"))

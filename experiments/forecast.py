@@ -106,9 +106,9 @@ def _costs(plan: Plan, store: Store, keys: list[str], workers: int) -> dict[str,
     costs = {key: cost for key in keys if (cost := recorded_cost(store, key))}
     deadline = time.monotonic() + ALL_TRIALS_SECONDS
     untried = (plan.jobs[key] for key in keys if key not in costs)
-    for job, cost in execute(LocalPool(workers), _trial, untried, lambda: time.monotonic() > deadline):
-        if isinstance(cost, Cost):
-            costs[job.key] = cost
+    for job, trial in execute(LocalPool(workers), _trial, untried, lambda: time.monotonic() > deadline):
+        if isinstance(trial, Cost):
+            costs[job.key] = trial
     return costs
 
 
@@ -128,17 +128,19 @@ def _trial(job: Job) -> Cost | None:
 
 def _scaled_cost(job: Job) -> Cost | None:
     options = json.loads(job.estimator.options)
-    wanted = options.get("iterations") if "burn_in" in options and "keep" in options else None
-    length = min(wanted, FIRST_ITERATIONS) if isinstance(wanted, int) else None
+    is_chain = "burn_in" in options and isinstance(options.get("iterations"), int)
+    wanted = options["iterations"] if is_chain else 1
+    length = min(wanted, FIRST_ITERATIONS)
     first = True  # which pays for imports, and so does not count unless it is slow anyway
     while True:
-        shortened = options if length is None else options | {"iterations": length, "burn_in": None}
+        shortened = options | {"iterations": length, "burn_in": None} if is_chain else options
         trial = job._replace(estimator=job.estimator._replace(options=json.dumps(shortened)))
         result = attempt(Task(trial, 1, store=True))
         if not isinstance(result, Success):
             return None
-        enough = length in (None, wanted) or result.seconds > LONG_ENOUGH_SECONDS
+        enough = length == wanted or result.seconds > LONG_ENOUGH_SECONDS
         if (enough and not first) or result.total_seconds > ONE_TRIAL_SECONDS / 4:
-            growth = wanted / length - 1 if length else 0
-            return Cost(result.total_seconds + growth * result.seconds, len(result.file or b""))
-        first, length = False, length and min(wanted, 5 * length)
+            return Cost(
+                result.total_seconds + (wanted / length - 1) * result.seconds, len(result.file or b"")
+            )
+        first, length = False, min(wanted, 5 * length)

@@ -15,7 +15,7 @@ from mixexp.errors import MixexpError
 from mixexp.estimators.sampled import usable_cores
 from mixexp.experiments.config import load_config
 from mixexp.experiments.executors import Death, Executor, execute
-from mixexp.experiments.folder import RESULTS
+from mixexp.experiments.folder import RESULTS, is_run
 from mixexp.experiments.manifest import read_manifest
 from mixexp.experiments.plan import Plan, check, make_plan
 from mixexp.experiments.pool import LocalPool
@@ -81,7 +81,7 @@ def prepare(config: StrPath, output: StrPath | None, settings: Sequence[str]) ->
     """The checked plan and its folder. Nothing is written."""
     plan = make_plan(load_config(config, settings))
     path = plan.config.path
-    resumes = path.name == "config.yaml" and (path.parent / "records").is_dir()
+    resumes = path.name == "config.yaml" and is_run(path.parent)
     folder = Path(output) if output is not None else path.parent if resumes else RESULTS / plan.config.name
     if not plan.manifest.plans_the_same(read_manifest(folder)):
         check(plan.config)
@@ -166,16 +166,14 @@ class _Work:
         self.store.add(self.session.journal, key, replicate, record)
         self.session.log(f"{fit_name(key, replicate)} failed: {failure.cause}\n{failure.details}".rstrip())
         replay = replay_command(self.session.folder, key, replicate)
-        self.first_failure = (
-            self.first_failure or f"{failure.cause}\nTo see it fail in the foreground: {replay}"
-        )
+        self.first_failure = self.first_failure or f"{failure.cause}\nReplay it with: {replay}"
         self.failed += 1
 
     def report(self) -> None:
         if self.schedule:
             self.session.say(
-                f"Did {self.done:,} fits in {duration(time.monotonic() - self.began)}; {self.failed:,} failed, "
-                f"{self.unfinished - self.done - self.failed:,} are left."
+                f"Did {self.done:,} fits in {duration(time.monotonic() - self.began)}; "
+                f"{self.failed:,} failed, {self.unfinished - self.done - self.failed:,} are left."
             )
         if self.failed:
             listed = self.session.folder / "failures.csv"

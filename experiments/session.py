@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mixexp.errors import MixexpError
 from mixexp.experiments import locks
-from mixexp.experiments.folder import RunFolder
+from mixexp.experiments.folder import RunFolder, is_run
 from mixexp.experiments.identity import without_versions
 from mixexp.experiments.manifest import Manifest, read_manifest
 from mixexp.experiments.plan import Plan
@@ -71,9 +71,9 @@ def open_session(
 
 
 def _create(folder: Path) -> None:
-    # A run makes `records` before any of these files, so the order of the two tests is safe beside shards.
+    # A run writes its manifest before these files, so the order of the two tests is safe beside shards.
     foreign = [name for name in OWN_FILES if (folder / name).exists()]
-    if foreign and not (folder / "records").is_dir():
+    if foreign and not is_run(folder):
         raise MixexpError(f"{folder} is not a run's folder, and has a {foreign[0]}. Give another --output.")
     (folder / "records").mkdir(parents=True, exist_ok=True)
 
@@ -89,8 +89,8 @@ def _adopt(plan: Plan, folder: Path, alone: bool, replace: bool) -> None:
         refuse_to_drop_rows(earlier, plan.manifest, folder)
     for leftover in (*folder.glob(".*.partial"), *folder.glob("draws/*/*/.*.partial")):
         leftover.unlink()
-    write_whole(folder / "config.yaml", plan.config.as_yaml().encode())
     write_whole(folder / "manifest.json", plan.manifest.model_dump_json(indent=1).encode())
+    write_whole(folder / "config.yaml", plan.config.as_yaml().encode())
     if changed:
         write_tables(TableRows(plan.manifest, Store(folder)), folder)
 

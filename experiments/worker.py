@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 import time
 import traceback
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from mixexp.fit import Fit
 from mixexp.options import find_class
 
 CACHED_TRUTHS = 8
+IMPORTING = threading.Lock()  # a Dask worker may have several threads
 
 
 class Job(NamedTuple):
@@ -111,9 +113,11 @@ def _scene(
 
 @cache
 def _built(section: str, planned: Recipe, import_path: Path) -> Any:
-    allow_imports(import_path, [planned.kind])
-    item = find_class(planned.kind, *SECTIONS[section]).model_validate_json(planned.options)
-    if recipe(item).version != planned.version:
+    with IMPORTING:
+        allow_imports(import_path, [planned.kind])
+        item = find_class(planned.kind, *SECTIONS[section]).model_validate_json(planned.options)
+        version = recipe(item).version
+    if version != planned.version:
         raise MixexpError(
             f"The code or an input file of '{planned.kind}' is not what this run started with. "
             "Undo the edit, or give every worker the same files and the same mixexp."

@@ -32,7 +32,7 @@ class _Reader(yaml.BaseLoader):
         self.lines: dict[Keys, int] = {}
         self.steps = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         self.count_step(limit=2 * MAX_VALUES)
         return super().compose_node(parent, index)
 
@@ -108,7 +108,7 @@ class _Writer(yaml.SafeDumper):
     """Quotes the text that `parse` would take for something else."""
 
     def represent_text(self, text: str) -> yaml.Node:
-        style = None if _plain_value(text) == text else "'"
+        style = None if text.isprintable() and _plain_value(text) == text else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

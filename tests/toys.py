@@ -1,0 +1,79 @@
+"""A cheap population and a cheap estimator that misbehaves on demand, used as a user's own classes.
+
+Faults are read from the environment, so that they are no part of a fit's identity.
+"""
+
+import ctypes
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+import mixexp
+from mixexp.columns import Ordered
+
+
+class Shares(mixexp.Truth):
+    def __init__(self, shares):
+        self.columns, self.shares = (Ordered(name="y", levels=tuple(range(len(shares)))),), shares
+
+    def log_prob(self, rows):
+        codes = rows[:, 0]
+        return np.where(np.isnan(codes), 0, np.log(self.shares)[np.nan_to_num(codes).astype(int)])[None]
+
+    def sample(self, n, rng):
+        return rng.choice(len(self.shares), (n, 1), p=self.shares).astype(float)
+
+
+class Die(mixexp.Population):
+    sides: int = Field(default=6, ge=2)
+    weights: Path | None = None
+
+    def truth(self, n):
+        weights = np.ones(self.sides) if self.weights is None else np.loadtxt(self.weights)
+        return Shares(weights / weights.sum())
+
+
+class Prior(BaseModel, extra="forbid", frozen=True):
+    a: float = Field(default=1, gt=0)
+    gamma: float = Field(default=1, gt=0)
+
+
+class Dirichlet(mixexp.Estimator):
+    """One draw from a Dirichlet posterior."""
+
+    prior: Prior = Prior()
+    m: int = Field(default=1, ge=1)
+    tags: tuple[str, ...] = ()
+
+    def stored_bytes(self, columns):
+        return 8 * self.m
+
+    def estimate(self, data, seed):
+        time.sleep(float(os.environ.get("TOY_SLEEP", 0)))
+        counts = np.bincount(data.rows[:, 0].astype(int), data.counts, data.columns[0].size)
+        shares = np.random.default_rng(seed).dirichlet(counts + self.prior.a)
+        if shares[0] > float(os.environ.get("TOY_ABOVE", 0)):
+            shares = misbehave(os.environ.get("TOY_FAULT"), shares)
+        return mixexp.Estimate(
+            {"shares": mixexp.Variable(shares, ("level",))}, statistics={"first": shares[0]}
+        )
+
+    def density(self, data, estimate):
+        return Shares(estimate.parameters["shares"].values)
+
+
+def misbehave(fault, shares):
+    if fault == "raise":
+        raise ZeroDivisionError("on purpose")
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "hold the GIL":
+        print("holding", flush=True)
+        ctypes.PyDLL(None).sleep(60)
+    if fault == "print":
+        print("chatter")
+    return {"nan": shares * np.nan, "drift": shares[::-1]}.get(fault, shares)
