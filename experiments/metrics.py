@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mixexp.arrays import Floats
+from mixexp.arrays import Booleans, Floats
 from mixexp.columns import Column, is_discrete, positions
 from mixexp.density import Axes, Conditional, Density
 from mixexp.errors import MixexpError
@@ -65,7 +65,9 @@ class Scorer:
                     summed = _Tabulated(density, p)
         for name, (query, points, p0, p0_given) in self._conditionals.items():
             if query.applies_to(density):
-                scores[name] = _l1(points, p0, p0_given * query.on(points, summed, p0_given > 0), errors)
+                # The estimate's conditional, joined to the true distribution of the given columns.
+                joined = p0_given * query.on(points, summed, needed=p0_given > 0)
+                scores[name] = _l1(points, p0, joined, errors)
         for name, (query, grid, p0) in self._mae.items():
             if query.applies_to(density):
                 scores[name] = float(np.abs(query.on(grid, density) - p0).mean())
@@ -137,7 +139,7 @@ class ConditionalQuery:
         only, asked = density.only, self.conditional
         return only is None or (only.target, set(only.given)) == (asked.target, set(asked.given))
 
-    def on(self, points: Points, density: Density, needed: Floats | bool = True) -> Floats:
+    def on(self, points: Points, density: Density, needed: Booleans | bool = True) -> Floats:
         """Where the density rules the given values out, as frequencies do, it is the target's marginal."""
         joint = points.values(density, self.involved)
         given = np.ones(()) if density.only else points.values(density, self.given)
@@ -164,7 +166,7 @@ class _Tabulated(Density):
         return self.density.log_mean_prob(rows)[None]
 
     def grid(self, axes: Axes) -> Floats:
-        return np.einsum(self.table, range(len(axes)), [j for j, a in enumerate(axes) if a is not None])
+        return np.asarray(self.table.sum(axis=tuple(j for j, axis in enumerate(axes) if axis is None)))
 
 
 def _integrands(p0: Floats, p: Floats) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-LATEX_WIDTH = 88
+LATEX_WIDTH = 78
 LATEX_ROWS = 40
 LATEX_ESCAPES = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -39,7 +39,8 @@ class Sheet:
     note: str = ""
 
     def widths(self) -> list[int]:
-        return [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        columns = zip(self.header, *self.rows, strict=True)
+        return [max(len(line) for cell in column for line in cell.split("\n")) for column in columns]
 
     def narrowed(self, width: int) -> Iterator["Sheet"]:
         """The same table in pieces of at most this width, each of which repeats the first column."""
@@ -91,27 +92,31 @@ def as_markdown(sheet: Sheet) -> str:
 
 def as_latex(sheet: Sheet) -> str:
     """Floats that need the booktabs package alone, cut to fit a page."""
-    tables = []
-    for start in range(0, len(sheet.rows), LATEX_ROWS):
-        for piece in replace(sheet, rows=sheet.rows[start : start + LATEX_ROWS]).narrowed(LATEX_WIDTH):
-            header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in [piece.header, *piece.rows])
-            note = [rf"\par\smallskip {_latex(piece.note)}"] if piece.note else []
-            opening = [
-                r"\begin{table}[!htbp]",
-                r"\centering\footnotesize",
-                rf"\caption{{{_latex(piece.title)}}}",
-            ]
-            body = [
-                rf"\begin{{tabular}}{{{'l' * len(piece.header)}}}",
-                r"\toprule",
-                header,
-                r"\midrule",
-                *rows,
-            ]
-            tables.append(
-                "\n".join([*opening, *body, r"\bottomrule", r"\end{tabular}", *note, r"\end{table}"])
-            )
-    return "\n\n".join(tables)
+    header = [name.replace("[", "\n[", 1) for name in sheet.header]
+    pages = (sheet.rows[start : start + LATEX_ROWS] for start in range(0, len(sheet.rows), LATEX_ROWS))
+    pieces = (
+        piece for rows in pages for piece in replace(sheet, header=header, rows=rows).narrowed(LATEX_WIDTH)
+    )
+    return "\n\n".join(map(_latex_table, pieces))
+
+
+def _latex_table(sheet: Sheet) -> str:
+    stacks = (r"\\".join(map(_latex, name.split("\n"))) for name in sheet.header)
+    lines = [
+        r"\begin{table}[!htbp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\caption{{{_latex(sheet.title)}}}\smallskip",
+        rf"\begin{{tabular}}{{{'l' * len(sheet.header)}}}",
+        r"\toprule",
+        " & ".join(rf"\shortstack[l]{{{name}}}" if r"\\" in name else name for name in stacks) + r" \\",
+        r"\midrule",
+        *(" & ".join(map(_latex, row)) + r" \\" for row in sheet.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        *([rf"\par\smallskip {_latex(sheet.note)}"] if sheet.note else []),
+        r"\end{table}",
+    ]
+    return "\n".join(lines)
 
 
 FORMATS: dict[str, Callable[[Sheet], str]] = {"table": as_text, "markdown": as_markdown, "latex": as_latex}

@@ -99,18 +99,23 @@ class Study:
     @cached_property
     def slopes(self) -> pd.DataFrame:
         """`slopes.csv`. Empty with one sample size."""
-        rates = {}
-        if len({group.n for group in self.groups}) > 1:
-            for group in self.groups:
-                population = self.populations.get(group.population)
-                if population and (rate := population.minimax_rate(group.n)):
-                    rates[group.population, group.n] = rate
-        return slopes(self.means, rates)
+        several = len({group.n for group in self.groups}) > 1
+        return slopes(self.means, self.minimax_rates if several else {})
+
+    @cached_property
+    def minimax_rates(self) -> dict[tuple[str, int], float]:
+        """By population and sample size, where the population knows its smoothness."""
+        return {
+            (group.population, group.n): rate
+            for group in self.groups
+            if group.population in self.populations
+            and (rate := self.populations[group.population].minimax_rate(group.n))
+        }
 
     def warnings(self) -> list[str]:
         done, failed, planned = len(self.tables.errors), len(self.tables.failures), self.tables.planned
         found = []
-        if done + failed < planned:
+        if self.tables.partial:
             going = " and still going" if self.folder.running else ""
             found.append(f"The run is partial{going}: {done:,} of {planned:,} fits are done.")
         if failed:

@@ -50,7 +50,7 @@ def test_means_equal_an_independent_computation(failing):
     summary, errors, failures = (
         pd.read_csv(failing / f"{name}.csv") for name in ("summary", "errors", "failures")
     )
-    assert list(summary)[:10] == ["population", "n", "estimator", "kind", "m", "metric", "mean", "mcse", "sd", "replicates"]
+    assert ",".join(summary) == "population,n,estimator,kind,m,metric,mean,mcse,sd,replicates,failed"
     assert len(summary) == 3 * 4 * 5
     assert returned["mean"].tolist() == pytest.approx(summary["mean"].tolist(), nan_ok=True)
     for row in summary.itertuples():
@@ -196,8 +196,16 @@ def test_figures_follow_from_what_the_run_varies(tmp_path):
     ]
     run = run_of(tmp_path, estimators, replicates=2)
     mixexp.summarize(run)
-    expected = "error_by_m error_by_m_more sensitivity spread error_by_time marginals posterior_of_m"
-    assert figure_names(run) == {*expected.split(), "posterior_of_m_2", "posterior_of_m_3"}
+    traces = {name for name in figure_names(run) if name.startswith("posterior_of_m_")}
+    expected = {"error_by_m", "error_by_m_more", "sensitivity", "spread", "error_by_time", "marginals"}
+    assert (figure_names(run) - traces, len(traces)) == (expected, 3)
+
+
+def test_figures_of_an_estimator_with_no_error(tmp_path):
+    population = {"kind": "latent_mixture", "columns": {"k": {"levels": 1}}}
+    run = run_of(tmp_path, ESTIMATORS[:1], replicates=2, sample_sizes=[5, 9], population=population)
+    assert mixexp.summarize(run)["mean"].max() == 0
+    assert "spread" in figure_names(run)
 
 
 def test_figures_of_conditional_densities_and_sample_sizes(tmp_path):

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import re
 import warnings
 from collections.abc import Iterator
 
@@ -10,11 +9,14 @@ import matplotlib
 
 from mixexp.errors import MixexpError
 from mixexp.experiments.summary.figures import errors, fits, options
-from mixexp.experiments.summary.figures.style import SETTINGS, Picture
+from mixexp.experiments.summary.figures.style import SETTINGS, Picture, suffixes
 from mixexp.experiments.summary.study import Group, Study
 from mixexp.files import write_whole
 
 logger = logging.getLogger(__name__)
+
+MAX_CELLS = 500
+"""Estimators times sample sizes, for one population."""
 
 
 def write_figures(study: Study) -> list[tuple[str, str, bytes]]:
@@ -28,6 +30,8 @@ def write_figures(study: Study) -> list[tuple[str, str, bytes]]:
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for name, caption, figure in _pictures(study):
+            if caveat := _caveat(study):
+                figure.suptitle(f"{figure.get_suptitle()}\n({caveat})")
             png, pdf = io.BytesIO(), io.BytesIO()
             figure.savefig(png, format="png")
             # The layout is the slow part, and the PNG's serves again.
@@ -39,13 +43,24 @@ def write_figures(study: Study) -> list[tuple[str, str, bytes]]:
     return written
 
 
+def _caveat(study: Study) -> str:
+    """A figure travels without its tables, so it says itself what it lacks."""
+    failed = len(study.tables.failures)
+    return "; ".join(
+        ["partial run"] * study.tables.partial + [f"failed fits left out: {failed}"] * (failed > 0)
+    )
+
+
 def _pictures(study: Study) -> Iterator[Picture]:
     """A name gains its population, and its sample size, only if the run has several."""
     by_population: dict[str, list[Group]] = {}
     for group in study.groups:
         by_population.setdefault(group.population, []).append(group)
-    for groups, slug in zip(by_population.values(), _slugs(list(by_population)), strict=True):
+    for groups, slug in zip(by_population.values(), suffixes(list(by_population)), strict=True):
         scored = [group for group in groups if group.errors]
+        if sum(len(group.cells) for group in scored) > MAX_CELLS:
+            logger.warning("%s has too many estimators and sample sizes to draw.", groups[0].population)
+            continue
         for group in scored:
             size = f"_n{group.n}" if len(groups) > 1 else ""
             for picture in (
@@ -57,10 +72,3 @@ def _pictures(study: Study) -> Iterator[Picture]:
         if scored:
             for draw in (errors.by_n, errors.spread, errors.by_time, fits.marginals, fits.posterior_of_m):
                 yield from (picture._replace(name=picture.name + slug) for picture in draw(study, scored))
-
-
-def _slugs(labels: list[str]) -> list[str]:
-    slugs = ["_" + re.sub("[^a-z0-9]+", "-", label.lower())[:60].strip("-") for label in labels]
-    if len(set(slugs)) < len(slugs):
-        return [f"{slug}-{number}" for number, slug in enumerate(slugs, start=1)]
-    return slugs if len(slugs) > 1 else [""]

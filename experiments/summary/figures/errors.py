@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from mixexp.arrays import Floats
+from mixexp.experiments.metrics import JOINT_METRICS
 from mixexp.experiments.summary.figures.options import series
 from mixexp.experiments.summary.figures.style import (
     SHADE,
@@ -26,11 +28,12 @@ def headline(groups: Sequence[Group]) -> str:
 
 
 def by_n(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
-    if len(groups) < 2:
-        return
     groups = sorted(groups, key=lambda group: group.n)
-    metrics = dict.fromkeys(metric for group in groups for metric in group.errors)
-    shown = [metric for metric in metrics if metric not in ("l2", "linf", "hellinger", "l1_support")]
+    # Log axes cannot show an error of zero.
+    metrics = [name for g in groups for name, means in g.means.items() if any(m.mean for m in means.values())]
+    shown = [name for name in dict.fromkeys(metrics) if name == "l1" or name not in JOINT_METRICS]
+    if len(groups) < 2 or not shown:
+        return
     population, sizes = groups[0].population, [group.n for group in groups]
     figure, axes = panels(len(shown), f"Mean error against n: {population}", size=(3.6, 3.2))
     legend = {}
@@ -40,19 +43,24 @@ def by_n(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
             if found:
                 n, mean, mcse = np.array(found).T
                 legend[label] = panel.errorbar(n, mean, 2 * mcse, **series_style(index))[0]
-        if metric == "l1" and population in study.populations:
-            rates = [study.populations[population].minimax_rate(n) for n in sizes]
-            if all(rates):
-                # Only its slope means anything, so it starts a little below the best estimator.
-                start = 0.7 * min(mean.mean for mean in groups[0].means.get(metric, {}).values())
-                line = np.array(rates) / rates[0] * start
-                (legend["slope of the minimax rate"],) = panel.plot(sizes, line, color="0.7", linewidth=3)
+        if metric == "l1" and (line := _minimax_line(study, groups)):
+            (legend["slope of the minimax rate"],) = panel.plot(*line, color="0.7", linewidth=3)
         panel.set(title=metric_title(metric), xlabel="n")
         log_scale(panel.xaxis, sizes if len(sizes) <= 6 else None)
         log_scale(panel.yaxis)
     add_legend(figure, legend)
     caption = "Mean error against n, on log axes. Bars are two Monte Carlo standard errors each way."
     yield Picture("error_by_n", caption, figure)
+
+
+def _minimax_line(study: Study, groups: Sequence[Group]) -> tuple[list[int], list[float]] | None:
+    """Only its slope means anything, so it runs just below every estimator."""
+    known = [g for g in groups if "l1" in g.means and (g.population, g.n) in study.minimax_rates]
+    rates = [study.minimax_rates[group.population, group.n] for group in known]
+    ratios = [
+        mean.mean / rate for g, rate in zip(known, rates, strict=True) for mean in g.means["l1"].values()
+    ]
+    return ([group.n for group in known], [0.8 * min(ratios) * rate for rate in rates]) if known else None
 
 
 def spread(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
@@ -75,7 +83,7 @@ def spread(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
     yield Picture("spread", caption, figure)
 
 
-def _boxes(panel: Axes, rows: list[int], errors: np.ndarray) -> None:
+def _boxes(panel: Axes, rows: list[int], errors: Floats) -> None:
     """Three collections draw many times faster than a box plot's seven lines a box."""
     least, low, median, high, most = np.nanquantile(errors, [0, 0.25, 0.5, 0.75, 1], axis=1)
     panel.hlines(rows, least, most, color="black", linewidth=0.8)
@@ -87,7 +95,7 @@ def _boxes(panel: Axes, rows: list[int], errors: np.ndarray) -> None:
 
 def by_time(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
     metric, population = headline(groups), groups[0].population
-    seconds = study.tables.diagnostics.groupby(KEYS)["seconds"].mean()
+    seconds = study.tables.diagnostics.groupby(KEYS)["seconds"].median()
     figure, axes = panels(len(groups), f"Mean error against CPU time: {population}")
     names = list(dict.fromkeys(name for group in groups for name in series(group)))
     legend = {}
@@ -106,4 +114,4 @@ def by_time(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
         panel.autoscale_view()
         panel.set_ylim(bottom=0)
     add_legend(figure, legend)
-    yield Picture("error_by_time", "Mean error against the mean CPU time of a fit.", figure)
+    yield Picture("error_by_time", "Mean error against the median CPU time of a fit.", figure)

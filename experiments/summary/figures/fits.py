@@ -14,7 +14,15 @@ from mixexp.errors import MixexpError
 from mixexp.experiments.integration import Grid, Integrator, only_columns
 from mixexp.experiments.metrics import ConditionalQuery
 from mixexp.experiments.populations.base import Truth
-from mixexp.experiments.summary.figures.style import COLOURS, SHADE, Picture, add_legend, panels, wrapped
+from mixexp.experiments.summary.figures.style import (
+    COLOURS,
+    SHADE,
+    Picture,
+    add_legend,
+    panels,
+    suffixes,
+    wrapped,
+)
 from mixexp.experiments.summary.study import Group, Study
 from mixexp.fit import Fit
 from mixexp.fit_file import load
@@ -59,16 +67,16 @@ def marginals(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
 def _name_levels(panel: Axes, column: Levelled) -> None:
     names = [str(level)[:20] for level in column.levels]
     step = -(-len(names) // 9)
-    long = sum(map(len, names[::step])) > 30
-    turned = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if long else {}
-    panel.set_xticks(range(0, len(names), step), names[::step], **turned)
+    panel.set_xticks(range(0, len(names), step), names[::step])
+    if sum(map(len, names[::step])) > 30:
+        panel.tick_params(axis="x", labelrotation=90)
 
 
 def posterior_of_m(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
     """The paper's Figure 2, at the largest sample size."""
     group = max(groups, key=lambda group: group.n)
     variable = [label for label, cell in group.cells.items() if cell.options.get("m") == "variable"]
-    for number, label in enumerate(variable[:MAX_TRACED], start=1):
+    for label, suffix in list(zip(variable, suffixes(variable), strict=True))[:MAX_TRACED]:
         found = {replicate: _stored(study, group, label, replicate) for replicate in (1, 2)}
         fits = {replicate: fit for replicate, fit in found.items() if fit and "m" in fit.estimate.trace}
         if not fits:
@@ -80,7 +88,7 @@ def posterior_of_m(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
             left.set_title(f"Replicate {replicate}")
             _prior_and_posterior(right, fit)
         caption = "The trace of m after burn-in, and its prior and posterior, on the first samples."
-        yield Picture("posterior_of_m" + f"_{number}" * (number > 1), caption, figure)
+        yield Picture(f"posterior_of_m{suffix}", caption, figure)
 
 
 def _trace(panel: Axes, chains: Floats) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -35,16 +34,20 @@ def families(group: Group, options: Sequence[str]) -> list[list[str]]:
 
 def series(group: Group) -> dict[str, list[str]]:
     """Estimators that differ only in a fixed m form one series, by rising m. Any other stands alone."""
-    result = {label: [label] for label in group.cells if group.done[label]}
+    curves = {}
     for family in families(group, ["m"]):
-        fixed = [label for label in family if isinstance(group.cells[label].options["m"], int)]
+        fixed = {m: label for label in family if isinstance(m := group.cells[label].options["m"], int)}
         if len(fixed) > 1:
-            fixed.sort(key=lambda label: group.cells[label].options["m"])
-            ends = (group.cells[label].options["m"] for label in (fixed[0], fixed[-1]))
-            shared = [word for word in fixed[0].split() if all(word in label.split() for label in fixed)]
-            name = " ".join([*(shared or [fixed[0]]), "m={}..{}".format(*ends)])
-            result = {key: labels for key, labels in result.items() if key not in fixed} | {name: fixed}
-    return result
+            labels = [fixed[m] for m in sorted(fixed)]
+            name = f"{_shared_words(labels)} m={min(fixed)}..{max(fixed)}"
+            curves[f"{name} (from {labels[0]})" if name in curves else name] = labels
+    joined = {label for labels in curves.values() for label in labels}
+    return curves | {label: [label] for label in group.cells if group.done[label] and label not in joined}
+
+
+def _shared_words(labels: Sequence[str]) -> str:
+    words = [word for word in labels[0].split() if all(word in label.split() for label in labels)]
+    return " ".join(words) or f"as {labels[0]},"
 
 
 def by_m(group: Group) -> Iterator[Picture]:
@@ -60,7 +63,7 @@ def by_m(group: Group) -> Iterator[Picture]:
         if shown:
             title = f"Mean error against m: {group.population}, n = {group.n}"
             figure, axes = panels(len(shown), title, across=2 if len(shown) == 4 else 3)
-            legend = {}
+            legend: dict[str, object] = {}
             for panel, metric in zip(axes, shown, strict=True):
                 legend |= _against_m(panel, group, metric, lines)
             add_legend(figure, legend)
@@ -72,8 +75,7 @@ def by_m(group: Group) -> Iterator[Picture]:
 def _against_m(panel: Axes, group: Group, metric: str, lines: dict[str, list[str]]) -> dict[str, object]:
     means, drawn = group.means[metric], {}
     every_m = [group.cells[label].options["m"] for labels in lines.values() if labels[1:] for label in labels]
-    # Curves take the first styles, which are the plainest.
-    for index, (name, labels) in enumerate(sorted(lines.items(), key=lambda line: len(line[1]) == 1)):
+    for index, (name, labels) in enumerate(lines.items()):
         if labels[0] not in means:
             continue
         style = series_style(index)
@@ -102,15 +104,15 @@ def sensitivity(group: Group) -> Iterator[Picture]:
         values = np.reshape([mean.mean for mean in means], [len(axis) for axis in levels])
         # A scale of at least a quarter of the mean, so that trifles do not look large.
         top = max(values.max(), 1.25 * values.min(), 1e-12)
-        image = panel.imshow(values, cmap="Blues", vmin=values.min(), vmax=top, aspect="auto")
+        panel.imshow(values, cmap="Blues", vmin=values.min(), vmax=top, aspect="auto")
         for (row, column), mean in zip(np.ndindex(values.shape), means, strict=True):
-            colour = "white" if image.norm(mean.mean) > 0.55 else "black"
+            colour = "white" if mean.mean > (values.min() + top) / 2 else "black"
             text = with_error(mean.mean, mean.mcse).replace(" ", "\n")
             panel.text(column, row, text, ha="center", va="center", color=colour)
         panel.set_yticks(range(len(levels[0])), levels[0])
         panel.set_xticks(range(len(levels[1])), levels[1])
-        shared = os.path.commonprefix([label.split() for label in labels])  # noqa: RUF071
-        panel.set(ylabel=pair[0], xlabel=pair[1], title=wrapped(f"Mean {metric}: {' '.join(shared)}", 60))
+        title = wrapped(f"Mean {metric}: {_shared_words(labels)}", 60)
+        panel.set(ylabel=pair[0], xlabel=pair[1], title=title)
         panel.spines[:].set_visible(True)
     caption = "Mean error over a grid of two options, with its Monte Carlo standard error. Darker is worse."
     yield Picture("sensitivity", caption, figure)

@@ -1,6 +1,7 @@
 """What all figures share. Every series has its own marker and dashes, so colour is never needed."""
 
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -88,6 +89,14 @@ def log_scale(axis: Axis, ticks: Sequence[float] | None = None) -> None:
 
 def wrapped(text: str, width: int = 40) -> str:
     return textwrap.fill(text, width, max_lines=4) or " "
+
+
+def suffixes(labels: Sequence[str]) -> list[str]:
+    """Endings that tell the labels' files apart, and are safe on any system. One label needs none."""
+    slugs = ["_" + re.sub("[^a-z0-9]+", "-", label.lower())[:60].strip("-") for label in labels]
+    if len(set(slugs)) < len(slugs):
+        return [f"{slug}-{number}" for number, slug in enumerate(slugs, start=1)]
+    return [""] if len(slugs) == 1 else slugs
 
 
 def metric_title(metric: str) -> str:
