@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from mixexp.arrays import Floats, Integers
+from mixexp.arrays import Booleans, Floats, Integers
 from mixexp.cells import find_cells
 from mixexp.choices import build_estimator, read_choice
 from mixexp.columns import Count
@@ -83,8 +83,7 @@ def _read(
         return data, data
     cells = find_cells(frame, cluster)
     # Numbered in sorted order, so that the order of the file's rows does not change the folds.
-    names = cells.texts if cells.is_word.any() or cells.values.dtype.kind in "iu" else cells.numbers
-    ranks = np.unique(cells.values if cells.values.dtype.kind in "iu" else names, return_inverse=True)[1]
+    ranks = np.unique(cells.texts, return_inverse=True)[1]
     numbers = cells.spread(np.where(cells.is_word | ~np.isnan(cells.numbers), ranks, np.nan))
     if np.isnan(numbers[counts > 0]).any():
         raise MixexpError(f"{cells.title} has missing values. Give every row its cluster.")
@@ -142,7 +141,7 @@ def _held_out(units: Data, clustered: bool, folds: int, rng: np.random.Generator
     return held_out
 
 
-def _scorable(rows: Floats, counts: Integers, needed: list[int]) -> Integers:
+def _scorable(rows: Floats, counts: Integers, needed: list[int]) -> Booleans:
     """A joint score takes the values that a row has. A conditional one needs all of its columns."""
     complete = ~np.isnan(rows[:, needed]).any(axis=1)
     if counts[complete].sum() < 2:

@@ -72,9 +72,10 @@ class Target:
         return Answer(np.where(np.isnan(weights[0]), np.nan, np.median(draws, axis=0)), draws)
 
     def _discrete_means(self, codes: Floats, masses: Floats) -> Floats:
-        if isinstance(self.column, Ordered) and self.column.bins:
-            return masses @ np.array(self.column.bins.means)
-        return masses @ (np.array(self.column.levels, float) if isinstance(self.column, Levelled) else codes)
+        if not isinstance(self.column, Levelled):
+            return masses @ codes
+        bins = self.column.bins if isinstance(self.column, Ordered) else None
+        return np.asarray(masses @ np.array(bins.means if bins else self.column.levels, float))
 
     def _from_masses(self, states: Floats, summary: Callable[[Floats, Floats], Floats]) -> Answer:
         """A summary of the codes and their probabilities, for the predictive distribution and each draw."""

@@ -37,6 +37,9 @@ class Density(ABC):
     """Set when just this conditional is estimated. `log_prob` then gives the conditional, or 0 where the
     target is NaN, so that the usual ratio of a joint to a marginal still holds."""
 
+    marginal_error: float = 0.0
+    """A bound on the relative error of the posterior mean, where summing a column out is not exact."""
+
     @abstractmethod
     def log_prob(self, rows: Floats) -> Floats:
         """Log probability or density, shape (draws, rows). Columns that are NaN in a row are summed out."""

@@ -106,7 +106,7 @@ class Diagnosis:
             )
         if others := {name: value for name, value in self.statistics.items() if name not in FIGURES}:
             parts.append(pd.Series(others).to_string(float_format="{:.4g}".format))
-        widest = _widest_gaps(self.marginals).round(4).to_string(index=False)
+        widest = _widest_gaps(self.marginals).drop(columns=["low", "high"]).round(4).to_string(index=False)
         return "\n\n".join([*parts, f"The widest gap in each marginal:\n{widest}", self.verdict])
 
     __repr__ = __str__

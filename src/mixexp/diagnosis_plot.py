@@ -58,10 +58,23 @@ def _draw_m(trace: Axes, posterior: Axes, m: NDArray[Any]) -> None:
 
 
 def _draw_marginal(panel: Axes, cells: pd.DataFrame) -> None:
-    places, missed = np.arange(len(cells)), cells["misses"].to_numpy()
-    panel.stairs(cells["observed"], np.arange(len(cells) + 1) - 0.5, fill=True, color="0.8", label="observed")
-    panel.plot(places, cells["fitted"], "o", markersize=3.5, color="#0072B2", label="fitted")
-    panel.plot(places[missed], cells["fitted"][missed], "x", markersize=9, color="#D55E00")
-    ticks = places[:: math.ceil(len(places) / 6)]
-    panel.set_xticks(ticks, [cell[:10] for cell in cells["cell"].iloc[ticks]], fontsize=8)
-    panel.set(title=cells["column"].iloc[0][:30] + (" (misses)" if missed.any() else ""), ylabel="share")
+    """Shares of a discrete column, or a histogram of a continuous one with its point mass in the title."""
+    title = cells["column"].iloc[0][:30] + (" (misses)" if cells["misses"].any() else "")
+    if cells["low"].isna().all():
+        edges = np.arange(len(cells) + 1) - 0.5
+        ticks = np.arange(0, len(cells), math.ceil(len(cells) / 6))
+        panel.set_xticks(ticks, [cell[:9] for cell in cells["cell"].iloc[ticks]], fontsize=8)
+        panel.set_ylabel("share")
+    else:
+        is_point = cells["low"] >= cells["high"]
+        for _, point in cells[is_point].head(1).iterrows():
+            title += f"\nat {point['cell']}: observed {point['observed']:.3f}, fitted {point['fitted']:.3f}"
+        cells = cells[~is_point]
+        edges = np.append(cells["low"], cells["high"].max())
+        panel.set_ylabel("density")
+    middles, widths, missed = (edges[:-1] + edges[1:]) / 2, np.diff(edges), cells["misses"].to_numpy()
+    fitted = cells["fitted"].to_numpy() / widths
+    panel.stairs(cells["observed"] / widths, edges, fill=True, color="0.8", label="observed")
+    panel.plot(middles, fitted, "o", markersize=3.5, color="#0072B2", label="fitted")
+    panel.plot(middles[missed], fitted[missed], "x", markersize=9, color="#D55E00")
+    panel.set_title(title)

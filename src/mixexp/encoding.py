@@ -72,6 +72,7 @@ def _encode_numbers(column: Column, numbers: Floats) -> Floats:
 def decode(column: Column, codes: Floats) -> NDArray[Any]:
     """The users' values. NaN stays NaN."""
     known = ~np.isnan(codes)
+    values: NDArray[Any]
     if isinstance(column, Levelled):
         values = pd.Series(column.levels).to_numpy()[codes[known].astype(int)]
     else:

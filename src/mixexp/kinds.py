@@ -99,8 +99,8 @@ def _odd_numbers(cells: Cells, tally: Tally) -> str | None:
     is_serial = is_even and (many or (counts[0] == 1 and len(values) >= 10))
     is_year = values[0] >= 1800 and values[-1] <= 2200
     # The units of an unbalanced panel: consecutive, and in the file's order.
-    is_sorted = len(values) > WIDEST_RUN and tally.span == len(values) and (np.diff(cells.numbers) > 0).all()
-    is_sorted = is_sorted and cells.series.is_monotonic_increasing and not len(tally.heavy_ties)
+    is_long_run = len(values) > WIDEST_RUN and tally.span == len(values) and not len(tally.heavy_ties)
+    is_sorted = is_long_run and cells.series.is_monotonic_increasing
     return "looks like an identifier" if is_named or ((is_serial or is_sorted) and not is_year) else None
 
 

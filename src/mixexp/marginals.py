@@ -1,5 +1,7 @@
 """Each column's fitted distribution beside the one observed."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc
@@ -24,7 +26,8 @@ SIGNIFICANCE = 0.001
 def marginals(density: Density, data: Data) -> pd.DataFrame:
     """A row for each cell of each column: `column`, `cell`, `observed`, `fitted` and `misses`.
 
-    A fit of one conditional is checked on its target, averaged over the states in the data.
+    Cells of a continuous column also have their ends, `low` and `high`. A fit of one conditional is checked
+    on its target, averaged over the states in the data.
     """
     given = required_columns(density)
     checked = positions(data.columns, [density.only.target]) if density.only else range(len(data.columns))
@@ -58,13 +61,17 @@ def _marginal(density: Density, data: Data, j: int, given: list[int]) -> pd.Data
         ]
         fitted = np.exp(density.log_mean_prob(with_values(states.rows, j, codes))).reshape(-1, len(codes))
         cells = [spell(value) for value in decode(column, codes).tolist()]
+        ends = np.full(len(cells) + 1, np.nan)
     else:
         edges = _edges(values, data, column.bound if isinstance(column, Semicontinuous) else None)
         counts = np.bincount(np.searchsorted(edges, values), data.counts, len(edges) + 1)
         fitted = np.diff(Target(density, data, j).predictive_cdf(states.rows, edges), prepend=0, append=1)
-        cells = [*(f"≤ {edge:.4g}" for edge in edges), f"> {edges[-1]:.4g}"]
+        ends = np.concatenate([[values.min()], edges, [values.max()]])
+        cells = [f"{low:.4g}..{high:.4g}" if low < high else f"{high:.4g}" for low, high in pairwise(ends)]
     shares = {"observed": counts / data.n, "fitted": states.counts @ fitted / states.n}
-    return pd.DataFrame({"column": column.name, "cell": cells, **shares, "n": data.n})
+    return pd.DataFrame(
+        {"column": column.name, "cell": cells, **shares, "low": ends[:-1], "high": ends[1:], "n": data.n}
+    )
 
 
 def _edges(values: Floats, data: Data, bound: float | None) -> Floats:

@@ -105,7 +105,7 @@ def integrate(density: Density, line: Line, state: Floats, for_mean: bool = Fals
         for rounds_left in range(MAX_ROUNDS, -1, -1):
             masses = np.exp(logs - log_total[..., None])
             found = atom + (masses @ WEIGHTS).sum(axis=1)
-            lost = np.nansum(weights * np.abs(1 - found))
+            lost = abs(np.nansum(weights * (1 - found))) - density.marginal_error
             rough = _rough(logs, line, edges, for_mean)
             if lost > MASS_TOLERANCE and not rough.any():
                 rough = _hiding_mass(density, line, state, edges, masses)

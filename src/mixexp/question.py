@@ -92,7 +92,7 @@ class Question:
             )
 
     def tails(self) -> Floats:
-        return np.array([1 - self.interval, 1 + self.interval]) / 2
+        return np.array([(1 - self.interval) / 2, (1 + self.interval) / 2])
 
     def ranks(self, draws: int) -> Integers:
         """Of the draws that bound an interval for a quantile, which must be a value that the column takes."""

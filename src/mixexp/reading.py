@@ -82,7 +82,7 @@ def _read_stata(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
 
 
 def _read_parquet(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
-    from pyarrow.parquet import ParquetFile
+    from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
 
     with ParquetFile(path) as file:
         done = 0

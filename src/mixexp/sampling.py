@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 BLOCK_ROWS = 100_000
 MAX_ROWS = 10**9
+FEW_MATCHES = 20
 
 
 def sample(
@@ -107,6 +108,8 @@ def _read_states(density: Density, data: Data, frame: pd.DataFrame) -> tuple[Flo
 def _complete(density: Density, data: Data, states: Floats, rng: np.random.Generator) -> Floats:
     """Draw each unknown value given those before it. Discrete columns go first, while states are few."""
     rows = states.copy()
+    if density.only is None:
+        _fill_by_rejection(density, rows, rng)
     for j in sorted(_modelled(density), key=lambda j: not is_discrete(data.columns[j])):
         if not (unknown := np.isnan(rows[:, j])).any():
             continue
@@ -120,6 +123,25 @@ def _complete(density: Density, data: Data, states: Floats, rng: np.random.Gener
             values = ", ".join(f"{name}={state[name].iloc[0]}" for name in state)
             raise MixexpError(f"The fit gives {values} no probability, so nothing can be drawn given it.")
     return rows
+
+
+def _fill_by_rejection(density: Density, rows: Floats, rng: np.random.Generator) -> None:
+    """Give common discrete states the unconditional draws that happen to have them, which is far quicker."""
+    known = np.flatnonzero(~np.isnan(rows).all(axis=0))
+    if not all(is_discrete(density.columns[j]) for j in known):
+        return
+    waiting = np.flatnonzero(~np.isnan(rows[:, known]).any(axis=1))
+    while len(waiting) >= FEW_MATCHES:
+        pool = density.sample(min(BLOCK_ROWS, 20 * len(waiting)), rng)
+        _, state = distinct_rows(np.vstack([rows[waiting][:, known], pool[:, known]]))
+        # The k-th row that waits in a state takes the k-th draw with that state.
+        keys = [
+            part * len(state) + pd.Series(part).groupby(part).cumcount().to_numpy()
+            for part in np.split(state, [len(waiting)])
+        ]
+        _, served, used = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
+        rows[waiting[served]] = pool[used]
+        waiting = np.delete(waiting, served) if len(served) >= FEW_MATCHES else waiting[:0]
 
 
 def _draw_codes(density: Density, data: Data, states: Floats, j: int, shares: Floats) -> Floats:
