@@ -1,0 +1,131 @@
+"""Norets and Petterson's conditional density: the square of a series of orthogonal polynomials."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal
+from weakref import WeakValueDictionary
+
+import numpy as np
+from pydantic import Field
+
+from mixexp.arrays import Integers
+from mixexp.columns import Column, Continuous
+from mixexp.data import Data
+from mixexp.density import Density
+from mixexp.errors import MixexpError
+from mixexp.estimators.base import Estimate, Variable
+from mixexp.estimators.conditional import ConditionalEstimator
+from mixexp.estimators.polynomial.basis import MAX_DEGREE, Covariates, list_terms, total_degrees
+from mixexp.estimators.polynomial.chain import Design, Prior, SeriesChain
+from mixexp.estimators.polynomial.model import Model, SeriesDensity
+from mixexp.estimators.polynomial.target import Detrended, Linear
+from mixexp.estimators.sampled import Chain, Iterations, SampledEstimator
+
+Degree = Annotated[int, Field(ge=1, le=MAX_DEGREE)]
+
+# The default `max_degree` is the highest of these that gives at most DEFAULT_TERMS terms.
+DEFAULT_DEGREES = range(15, 1, -1)
+DEFAULT_TERMS = 500
+MAX_TERMS = 3_000
+# Of distinct rows × functions of the covariates: 2 GB.
+MAX_DESIGN = 250_000_000
+WARM_UP = 300
+
+# The chains of a fit share one design, which goes when they do.
+_designs: WeakValueDictionary[tuple["Polynomial", Data], Design] = WeakValueDictionary()
+
+
+class Polynomial(SampledEstimator, ConditionalEstimator):
+    """The density of a continuous `target` given other columns."""
+
+    m: Degree | Literal["variable"] = "variable"
+    """A fixed degree, or any subset of the terms up to `max_degree`."""
+
+    max_degree: Degree | None = None
+    """By default 15, or less where more covariates would give over 500 terms."""
+
+    basis: Literal["complete", "tensor"] = "complete"
+    """Whether the degree limits the sum of a term's degrees, or each of them."""
+
+    prior: Literal["decaying", "standard"] = "decaying"
+    """Normal coefficients that shrink with the degree, or the poster's N(0, 1)."""
+
+    transform: Literal["linear", "detrended"] | None = None
+    """The target's map onto [-1, 1]. By default linear if it has both bounds."""
+
+    iterations: Iterations | Literal["auto"] = 3_000
+
+    def check(self, columns: Sequence[Column]) -> None:
+        target = columns[self.places(columns)[0]]
+        if not isinstance(target, Continuous):
+            raise MixexpError(
+                f"The polynomial estimator needs a continuous target, and '{target.name}' is {target.kind}. "
+                "Use a mixture, the kernel or the logit."
+            )
+        self._terms(columns)
+
+    def numbers_per_draw(self, columns: Sequence[Column]) -> int:
+        return len(self._terms(columns))
+
+    def _terms(self, columns: Sequence[Column]) -> Integers:
+        columns, tensor = [columns[j] for j in self.places(columns)], self.basis == "tensor"
+        degree = self.max_degree if self.m == "variable" else self.m
+        if degree is None:
+            fitting = (
+                d for d in DEFAULT_DEGREES if list_terms(columns, d, tensor, DEFAULT_TERMS) is not None
+            )
+            degree = next(fitting, DEFAULT_DEGREES[-1])
+        terms = list_terms(columns, degree, tensor, MAX_TERMS)
+        if terms is None:
+            raise MixexpError(
+                f"A {self.basis} basis of degree {degree} on these {len(columns)} columns has over "
+                f"{MAX_TERMS:,} terms. Lower the degree, give fewer columns, or group their levels."
+            )
+        return terms
+
+    def parameters(self, data: Data) -> dict[str, Variable]:
+        terms, data = self._terms(data.columns), self.rows_to_fit(data)
+        column, covariates = data.columns[0], Covariates.of(data)
+        assert isinstance(column, Continuous)
+        if not np.ptp(data.rows[:, 0]):
+            raise MixexpError(f"'{column.name}' never varies, so it has no density. Choose another target.")
+        if len(data.rows) * np.count_nonzero(terms[:, 0] == 0) > MAX_DESIGN:
+            raise MixexpError(
+                f"{len(terms):,} terms on {len(data.rows):,} rows would take over 2 GB. "
+                "Lower the degree, or give fewer columns or rows."
+            )
+        bounded = column.lower is not None and column.upper is not None
+        linear = bounded if self.transform is None else self.transform == "linear"
+        target = Linear.of(column, data) if linear else Detrended.of(column, data, covariates)
+        return Model(target, covariates, terms).stored()
+
+    def _prior(self, columns: Sequence[Column], terms: Integers) -> Prior:
+        degrees = total_degrees(columns, terms)
+        decaying = 1 / (1 + degrees) if self.m == "variable" else 0.5 * 0.7**degrees
+        sd = decaying if self.prior == "decaying" else np.ones(len(terms))
+        if self.m != "variable":
+            return Prior(sd, None)
+        # There are about q^r sets of r out of q covariates. Their number must not raise the odds of one.
+        involved = np.count_nonzero(terms[:, 1:], axis=1)
+        return Prior(sd, 2 - 0.4 * degrees - involved * math.log(max(1, len(columns) - 1)))
+
+    def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> Chain:
+        columns = [data.columns[j] for j in self.places(data.columns)]
+        model = Model.restore(columns, parameters)
+        design = _designs.get((self, data)) or Design(model, self.fitted_rows(data))
+        _designs[self, data] = design
+        return SeriesChain(
+            design, self._prior(columns, model.terms), None if self.m == "variable" else self.m, rng
+        )
+
+    def default_burn_in(self, iterations: int) -> int:
+        return max(iterations // 10, min(WARM_UP, iterations // 2))
+
+    def iteration_budget(self, data: Data) -> int:
+        return min(max(64_000_000 // len(data.rows), 1_000), 32_000)
+
+    def density(self, data: Data, estimate: Estimate) -> Density:
+        a = estimate.posterior["a"].values
+        places = self.places(data.columns)
+        model = Model.restore([data.columns[j] for j in places], estimate.parameters)
+        return SeriesDensity(data.columns, places, model, a.reshape(-1, a.shape[-1]))

@@ -1,0 +1,123 @@
+"""The two maps of the target onto [-1, 1]."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import roots_legendre
+
+from mixexp.arrays import Floats, Integers, blocks
+from mixexp.columns import Continuous
+from mixexp.data import Data
+from mixexp.errors import MixexpError
+from mixexp.estimators.base import Variable
+from mixexp.estimators.polynomial.basis import Covariates, list_terms, total_degrees
+
+TREND_DEGREE = 8
+TREND_TERMS = 500
+# tanh takes the residual in units of this many standard deviations.
+SPREAD = 1.5
+
+
+@dataclass(frozen=True)
+class Linear:
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, column: Continuous, data: Data) -> Self:
+        """A bound that is not known lies one average gap beyond the data."""
+        values = data.rows[:, 0]
+        gap = np.ptp(values) / (data.n - 1)
+        low = values.min() - gap if column.lower is None else column.lower
+        return cls(low, values.max() + gap if column.upper is None else column.upper)
+
+    def stored(self) -> dict[str, Variable]:
+        return {"support": Variable(np.array([self.low, self.high]), ("end",))}
+
+    def to_interval(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The mapped first column and the log Jacobian, which is -inf off the support."""
+        mapped = 2 * (rows[:, 0] - self.low) / (self.high - self.low) - 1
+        return mapped.clip(-1, 1), np.where(np.abs(mapped) < 1, math.log(2 / (self.high - self.low)), -np.inf)
+
+    def mean_rule(self, states: Floats, degree: int) -> tuple[Floats, Floats]:
+        """Nodes in [-1, 1], and weights (states, nodes) that turn a mapped density there into the mean."""
+        nodes, weights = roots_legendre(degree + 1)
+        return nodes, np.tile(
+            weights * (self.low + (nodes + 1) / 2 * (self.high - self.low)), (len(states), 1)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Detrended:
+    """tanh((y - trend(x)) / spread), with y on the line of its column."""
+
+    column: Continuous
+    covariates: Covariates
+    terms: Integers
+    coefficients: Floats
+    spread: float
+
+    @classmethod
+    def of(cls, column: Continuous, data: Data, covariates: Covariates) -> Self:
+        """The trend is the least-squares polynomial whose degree has the best BIC."""
+        most = min(TREND_TERMS, max(1, len(data.rows) // 2))
+        listings = (list_terms(covariates.columns, d, False, most) for d in range(TREND_DEGREE, -1, -1))
+        terms = next(terms for terms in listings if terms is not None)
+        degrees = total_degrees(covariates.columns, terms)
+        line = column.to_line(data.rows[:, 0])
+        centre = np.average(line, weights=data.counts)
+        moments = np.zeros((len(terms) + 1, len(terms) + 1))
+        for block in blocks(len(line), len(terms)):
+            both = np.column_stack([covariates.functions(data.rows[block, 1:], terms), line[block] - centre])
+            moments += both.T @ (data.counts[block, None] * both)
+
+        fits = []
+        for degree in range(degrees.max() + 1):
+            kept = np.flatnonzero(degrees <= degree)
+            coefficients, _, rank, _ = np.linalg.lstsq(moments[np.ix_(kept, kept)], moments[kept, -1], 1e-11)
+            squares = moments[-1, -1] - coefficients @ moments[kept, -1]
+            if squares <= 1e-12 * moments[-1, -1]:
+                raise MixexpError(
+                    f"The given columns determine '{column.name}' exactly, so it has no conditional density. "
+                    "Leave out the column that it is computed from."
+                )
+            coefficients[0] += centre
+            bic = data.n * math.log(squares) + rank * math.log(data.n)
+            fits.append((bic, terms[kept], coefficients, SPREAD * math.sqrt(squares / (data.n - rank))))
+        return cls(column, covariates, *min(fits, key=lambda fit: fit[0])[1:])
+
+    def stored(self) -> dict[str, Variable]:
+        return {
+            "trend_terms": Variable(self.terms, ("trend_term", "covariate")),
+            "trend": Variable(self.coefficients, ("trend_term",)),
+            "spread": Variable(np.array(self.spread), ()),
+        }
+
+    def _trend(self, states: Floats) -> Floats:
+        return self.covariates.functions(states, self.terms) @ self.coefficients
+
+    def to_interval(self, rows: Floats) -> tuple[Floats, Floats]:
+        residuals = (self.column.to_line(rows[:, 0]) - self._trend(rows[:, 1:])) / self.spread
+        log_jacobian = _log_tanh_slope(residuals) - math.log(self.spread)
+        return np.tanh(residuals), log_jacobian + self.column.log_jacobian(rows[:, 0])
+
+    def mean_rule(self, states: Floats, degree: int) -> tuple[Floats, Floats]:
+        """The trapezoid rule in the residual, which is exact to rounding for so smooth an integrand."""
+        logged = (self.column.lower is None) != (self.column.upper is None)
+        decay = 2 - self.spread * logged
+        if decay < 0.1:
+            raise MixexpError(
+                f"The fitted tail of '{self.column.name}' is too heavy for it to have a mean. "
+                "Ask for quantiles, or fit its logarithm."
+            )
+        step = 1 / (degree + 10)
+        residuals = np.arange(-32 / decay, 32 / decay, step)
+        values = self.column.from_line(self._trend(states)[:, None] + self.spread * residuals)
+        return np.tanh(residuals), values * np.exp(_log_tanh_slope(residuals)) * step
+
+
+def _log_tanh_slope(points: Floats) -> Floats:
+    size = np.abs(points)
+    return np.asarray(2 * (math.log(2) - size - np.log1p(np.exp(-2 * size))))
