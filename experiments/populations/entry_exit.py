@@ -5,6 +5,7 @@ staying and VE a newcomer's value of entering.
 """
 
 import functools
+import itertools
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -86,11 +87,18 @@ def solve(game: EntryExit) -> Equilibrium:
     moves = _market_moves(game)
     for share in STEP_SHARES:
         values = np.zeros((2, game.market_sizes, 3, game.max_firms + 1))
-        for _ in range(int(100 / (share * (1 - game.discount)))):
+        # Over this many steps a contraction shrinks the gap e⁵ times. If it does not even halve, damp more.
+        window, gap_before = int(5 / (share * (1 - game.discount))), np.inf
+        for iteration in itertools.count():
             step = _bellman(game, moves, _policies(game, values)) - values
             values += share * step
-            if (np.abs(step) <= TOLERANCE * (1 + values)).all():
+            gap = np.abs(step / (1 + values)).max()
+            if gap <= TOLERANCE:
                 return _policies(game, values)
+            if iteration % window == 0:
+                if not gap < gap_before / 2:
+                    break
+                gap_before = gap
     raise MixexpError(
         "The entry_exit game did not converge to an equilibrium, even with damping. "
         "Move its options nearer to their defaults."
