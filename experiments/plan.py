@@ -1,20 +1,23 @@
 """From a config to independent fits, with every check that can be made before work starts."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 
+from mixexp.columns import Column
+from mixexp.constraints import Constraint
 from mixexp.errors import MixexpError
+from mixexp.estimators.base import Estimator
 from mixexp.experiments.config import Config
 from mixexp.experiments.identity import Recipe, digest, file_hash, fit_key, input_files, recipe
 from mixexp.experiments.manifest import Cell, Manifest
 from mixexp.experiments.metrics import Scorer
 from mixexp.experiments.worker import Job, aimed
+from mixexp.fit import MAX_STORED_BYTES
 from mixexp.settings import leaves
 
-MAX_FIT_BYTES = 2_000_000_000
 MAX_SAMPLE_VALUES = 100_000_000
 PACKAGES = ("mixexp", "numpy", "scipy", "pandas", "h5py")
 
@@ -80,12 +83,18 @@ def check(config: Config) -> None:
                 Scorer(truth, config.conditionals)
             for label, estimator in config.estimators.items():
                 with _blaming(config, f"estimator '{label}' on {where}"):
-                    aimed(estimator, truth).check(truth.columns)
-                    if (size := aimed(estimator, truth).stored_bytes(truth.columns)) > MAX_FIT_BYTES:
-                        raise MixexpError(
-                            f"One fit would hold {size / 1e9:,.1f} GB, and the limit is "
-                            f"{MAX_FIT_BYTES / 1e9:g}. Lower `keep`, `m`, `chains` or `iterations`."
-                        )
+                    _check_estimator(aimed(estimator, truth), truth.columns)
+
+
+def _check_estimator(estimator: Estimator, columns: Sequence[Column]) -> None:
+    estimator.check(columns)
+    for text in estimator.constraints:
+        Constraint(text, columns)
+    if (size := estimator.stored_bytes(columns)) > MAX_STORED_BYTES:
+        raise MixexpError(
+            f"One fit would hold {size / 1e9:,.1f} GB, and the limit is {MAX_STORED_BYTES / 1e9:g}. "
+            "Lower `keep`, `m`, `chains` or `iterations`."
+        )
 
 
 @contextmanager

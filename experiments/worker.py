@@ -1,5 +1,6 @@
 """One fit, from its sample to its errors. Workers touch no file of the run: they hand everything back."""
 
+import importlib
 import math
 import os
 import threading
@@ -15,6 +16,7 @@ import numpy as np
 from mixexp.density import Conditional
 from mixexp.errors import MixexpError
 from mixexp.estimators.base import Estimator
+from mixexp.estimators.sampled import SampledEstimator
 from mixexp.experiments.entries import SECTIONS, allow_imports
 from mixexp.experiments.executors import ONE_THREAD
 from mixexp.experiments.identity import Recipe, recipe, seed_of
@@ -76,6 +78,8 @@ def perform(task: Task) -> Success:
     _use_one_thread(job.estimator)
     truth, scorer = _scene(job.population, job.n, job.conditionals, job.import_path)
     estimator = aimed(_built("estimators", job.estimator, job.import_path), truth)
+    if isinstance(estimator, SampledEstimator):
+        importlib.import_module("arviz_stats.base")  # or a worker's first fit would be timed with it
     began = time.thread_time()
     sample_stream = (job.seed, job.population.stream, job.n, task.replicate)
     data = truth.draw_data(job.n, np.random.default_rng(seed_of(*sample_stream)))
@@ -96,7 +100,7 @@ def perform(task: Task) -> Success:
 def aimed(estimator: Estimator, truth: Truth) -> Estimator:
     """An estimator of one conditional takes the population's own, unless the config names another."""
     options = estimator.model_dump()
-    if not getattr(estimator, "needs_conditional", False) or truth.implied is None or options["target"]:
+    if not estimator.needs_conditional or truth.implied is None or options["target"]:
         return estimator
     given = truth.implied.given if options["given"] is None else options["given"]
     return estimator.model_copy(update={"target": truth.implied.target, "given": given})

@@ -38,7 +38,10 @@ def find_class(kind: str, registry: Mapping[str, str], base: type[K]) -> type[K]
     try:
         found = getattr(importlib.import_module(module), name)
     except Exception as error:  # a user's module can fail in any way
-        raise MixexpError(f"Cannot import the {noun} '{kind}': {type(error).__name__}: {error}") from error
+        raise MixexpError(
+            f"Cannot import the {noun} '{kind}': {type(error).__name__}: {error}. "
+            "Its module must be beside the config or on PYTHONPATH, and import without error."
+        ) from error
     if not (isinstance(found, type) and issubclass(found, base)):
         raise MixexpError(f"'{kind}' must be a subclass of mixexp.{base.__name__}.")
     return found
