@@ -10,7 +10,7 @@ from mixexp.experiments.summary import sheets
 from mixexp.experiments.summary.study import Study
 from mixexp.files import write_whole
 
-MAX_FAILURES_SHOWN = 200
+MAX_FAILURES_SHOWN = 50
 
 
 def write_report(study: Study, figures: bool) -> None:

@@ -104,14 +104,14 @@ def by_time(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
         for name, labels in series(group).items():
             if labels[0] in means:
                 # A clock may not have ticked during a very short fit.
-                times = [max(seconds[population, group.n, label], 1e-4) for label in labels]
+                times = [max(seconds[population, group.n, label], 1e-6) for label in labels]
                 style = series_style(names.index(name))
                 style |= {"markersize": 3} if labels[1:] else {"markersize": 6, "linestyle": ""}
                 (legend[name],) = panel.plot(times, [means[label].mean for label in labels], **style)
         panel.set(title=f"n = {group.n}", xlabel="CPU seconds a fit", ylabel=metric)
-        panel.update_datalim([(x * factor, 0) for x in panel.dataLim.intervalx for factor in (0.5, 2)])
+        panel.update_datalim([(x * factor, 0) for x in panel.dataLim.intervalx for factor in (1 / 3, 3)])
         log_scale(panel.xaxis)
         panel.autoscale_view()
-        panel.set_ylim(bottom=0)
+        panel.set_ylim(0, 1.1 * max((mean.mean for mean in means.values()), default=0) or 1)
     add_legend(figure, legend)
     yield Picture("error_by_time", "Mean error against the median CPU time of a fit.", figure)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a label such as $x is text
@@ -76,11 +76,12 @@ def log_scale(axis: Axis, ticks: Sequence[float] | None = None) -> None:
     """With plain numbers at the ticks. Call it after plotting."""
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
     low, high = axis.get_view_interval()
-    if ticks is None:
-        steps = (1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 4, 5, 6, 8)
-        axis.set_major_locator(LogLocator(subs=steps))
-    else:
+    if ticks is not None:
         axis.set_ticks(ticks)
+    elif high < 8 * low:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5)))
     axis.set_major_formatter(
         FuncFormatter(lambda value, _: f"{value:g}" if value < 1000 else f"{value:,.0f}")
     )
