@@ -10,9 +10,18 @@ from setuptools import Extension, setup
 CORE = Path("src/mixexp/core_cython")
 CHECKED = bool(os.environ.get("MIXEXP_BOUNDS_CHECKS"))
 
-# gcc vectorises the special functions only with the middle two; without contraction, every CPU
-# dispatch level gives the same bits.
-FLAGS = ["-O3", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off", "-g0"]
+FLAGS = [
+    "-O3",
+    "-funroll-loops",
+    # gcc vectorises the special functions only with these three.
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-wrapv",
+    # Every CPU dispatch level then gives the same bits.
+    "-ffp-contract=off",
+    "-Wno-uninitialized",
+    "-g0",
+]
 
 extensions = [
     Extension(

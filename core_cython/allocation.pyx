@@ -4,7 +4,7 @@ from libc.math cimport log
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from mixexp.core_cython.model cimport BLOCK, block_count, block_size, normalize_weights, remove_component, reserve
+from mixexp.core_cython.model cimport BLOCK, Component, block_count, block_size, normalize_weights, remove_component, reserve
 from mixexp.core_cython.normal cimport fill_uniforms
 from mixexp.core_cython.prior cimport draw_component, log_group_factor, log_m_prior
 from mixexp.core_cython.rng cimport accept, below, binomial, binomial_t, log_gamma_draw, uniform
@@ -15,17 +15,19 @@ cdef double WORTH_A_BINOMIAL = 4.0
 
 
 cdef void allocate(Mixture* mix) noexcept nogil:
-    """Needs fresh likelihoods. Fills `member_component` and each `size`, and on counts each `tally`."""
+    """Needs fresh likelihoods. Gives each component its members and its size, and on counts its tally."""
     cdef Py_ssize_t member, row
+    cdef Component* component
     cdef int k
     _allocate_members(mix)
-    count_members(mix)
+    sort_members(mix, mix.pass_rows, mix.member_row)
     if not mix.on_counts:
         return
     for k in range(mix.m):
-        memset(mix.components[k].tally, 0, mix.rows * sizeof(double))
-    for member in range(mix.members):
-        mix.components[mix.member_component[member]].tally[mix.member_row[member]] += 1
+        component = &mix.components[k]
+        memset(component.tally, 0, mix.rows * sizeof(double))
+        for member in range(component.first, component.stop):
+            component.tally[mix.member_row[member]] += 1
     for row in range(mix.heavy_rows):
         allocate_heavy_row(mix, row)
 
@@ -42,7 +44,7 @@ cdef dispatched _allocate_members(Mixture* mix) noexcept nogil:
         for block in range(block_count(stop - mix.heavy_rows)):
             start = mix.heavy_rows + block * BLOCK
             count = block_size(start, stop)
-            allocate_block(mix, start, count, mix.member_component + member)
+            allocate_block(mix, start, count, mix.labels + member)
             member += count
         passes += 1
         while stop > mix.heavy_rows and mix.counts[stop - 1] <= passes:
@@ -52,33 +54,46 @@ cdef dispatched _allocate_members(Mixture* mix) noexcept nogil:
 cdef inline void allocate_block(const Mixture* mix, Py_ssize_t start, int count, int* chosen) noexcept nogil:
     """Writes whole vectors, so up to LANES - 1 entries beyond `count`."""
     cdef double[BLOCK + LANES] left, passed
-    cdef const double* likelihood
-    cdef double weight
-    cdef int i, k, padded = (count + LANES - 1) // LANES * LANES
+    cdef const double* first
+    cdef const double* second
+    cdef double first_weight, second_weight, between
+    cdef int i, pair, last = mix.m - 1, padded = (count + LANES - 1) // LANES * LANES
     fill_uniforms(mix.rng, count, left)
     for i in range(LANES):
         left[count + i] = 0
     for i in range(padded):
         left[i] *= mix.total[start + i]
         passed[i] = 0
-    for k in range(mix.m - 1):
-        likelihood, weight = mix.components[k].likelihood + start, mix.components[k].weight
+    # Two components at a time halve the traffic to memory.
+    for pair in range(mix.m // 2):
+        first, first_weight = mix.components[2 * pair].likelihood + start, mix.components[2 * pair].weight
+        second, second_weight = mix.components[2 * pair + 1].likelihood + start, mix.components[2 * pair + 1].weight
         for i in range(padded):
-            left[i] -= weight * likelihood[i]
-            passed[i] += 1.0 if left[i] > 0 else 0.0
+            between = left[i] - first_weight * first[i]
+            left[i] = between - second_weight * second[i]
+            passed[i] += (1.0 if between > 0 else 0.0) + (1.0 if left[i] > 0 else 0.0)
     for i in range(padded):
-        chosen[i] = <int> passed[i]
+        chosen[i] = min(<int> passed[i], last)
 
 
-cdef void count_members(Mixture* mix) noexcept nogil:
-    cdef int* sizes = <int*> mix.work
+cdef void sort_members(Mixture* mix, const int* values, int* out) noexcept nogil:
+    """A counting sort of one value per member by `mix.labels`, which sets each component's range and size."""
+    cdef int* cursor = <int*> mix.work
+    cdef const int* labels = mix.labels
+    cdef Component* component
     cdef Py_ssize_t member
-    cdef int k
-    memset(sizes, 0, mix.m * sizeof(int))
+    cdef int k, first = 0
+    memset(cursor, 0, mix.m * sizeof(int))
     for member in range(mix.members):
-        sizes[mix.member_component[member]] += 1
+        cursor[labels[member]] += 1
     for k in range(mix.m):
-        mix.components[k].size = sizes[k]
+        component = &mix.components[k]
+        component.first, component.stop, component.size = first, first + cursor[k], cursor[k]
+        cursor[k], first = first, first + cursor[k]
+    for member in range(mix.members):
+        k = labels[member]
+        first = cursor[k]
+        out[first], cursor[k] = values[member], first + 1
 
 
 cdef void allocate_heavy_row(Mixture* mix, Py_ssize_t row) noexcept nogil:
@@ -132,7 +147,6 @@ cdef int add_or_drop_empty(Mixture* mix) except -1 nogil:
     """
     cdef int k, empty = -1, occupied = 0, m = mix.m
     cdef int proposed = m + 2 * below(mix.rng, 2) - 1
-    cdef Py_ssize_t member
     for k in range(m):
         occupied += mix.components[k].size > 0
     if proposed < occupied or mix.a > 2 * occupied:
@@ -149,7 +163,7 @@ cdef int add_or_drop_empty(Mixture* mix) except -1 nogil:
     if proposed > m:
         reserve(mix, proposed)
         draw_component(mix, mix.components[m].theta)
-        mix.components[m].size = 0
+        mix.components[m].size = mix.components[m].first = mix.components[m].stop = 0
         if mix.on_counts:
             memset(mix.components[m].tally, 0, mix.rows * sizeof(double))
         mix.m = proposed
@@ -160,7 +174,4 @@ cdef int add_or_drop_empty(Mixture* mix) except -1 nogil:
         while mix.components[empty].size > 0:
             empty += 1
     remove_component(mix, empty)
-    for member in range(mix.members):
-        if mix.member_component[member] == mix.m:
-            mix.member_component[member] = empty
     return 0

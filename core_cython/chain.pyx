@@ -7,7 +7,7 @@ from mixexp.core_cython.jain_neal cimport jain_neal
 from mixexp.core_cython.latents cimport store_latents
 from mixexp.core_cython.level_counts cimport update_by_counts
 from mixexp.core_cython.likelihood cimport refresh_likelihoods
-from mixexp.core_cython.model cimport CATEGORICAL, Column, Mixture, Model, Tries
+from mixexp.core_cython.model cimport CATEGORICAL, Column, Mixture, Model, Tries, table_scratch
 from mixexp.core_cython.regressors cimport fill_regressors, impute
 from mixexp.core_cython.reversible_jump cimport reversible_jump
 from mixexp.core_cython.rng cimport bitgen_of
@@ -41,10 +41,10 @@ cdef class Chain(Model):
             raise ValueError("The moves that hold the latents do not handle regressors.")
         self.list_members(rows.counts, mix.on_counts and not holds_latents)
         # Scratch for the hungriest move: per component, per row, a small matrix, or a table.
-        scratch = 3 * (MAX_COMPONENTS + 2) + 4 * mix.stride * mix.on_counts + mix.table_size + 2 * LANES
+        scratch = 3 * (MAX_COMPONENTS + 2) + 4 * mix.stride * mix.on_counts + table_scratch(mix)
         scratch += 2 * (mix.most_coefficients + 2) ** 2
         if holds_latents:
-            mix.latents = <double*> self.keep(np.empty((mix.d, mix.members)))
+            mix.latents = <double*> self.keep(np.zeros((mix.d, mix.members)))
             scratch += (2 * mix.d + 4) * (mix.members + 4 * mix.d + 2) + 2 * mix.width
         mix.work = <double*> self.keep(np.empty(scratch))
         fill_regressors(mix)
@@ -60,8 +60,9 @@ cdef class Chain(Model):
         lengths = len(light) - np.bincount(light).cumsum()
         rows = np.arange(light.sum()) - np.repeat(lengths.cumsum() - lengths, lengths) + mix.heavy_rows
         mix.members = len(rows)
-        mix.member_row = <int*> self.keep(rows.astype(np.int32))
-        mix.member_component = <int*> self.keep(np.zeros(mix.members + LANES, np.int32))
+        mix.pass_rows = <int*> self.keep(rows.astype(np.int32))
+        mix.member_row = <int*> self.keep(np.zeros(mix.members, np.int32))
+        mix.labels = <int*> self.keep(np.zeros(mix.members + LANES, np.int32))
 
     def advance(self, Py_ssize_t iterations):
         """Run so many iterations and return m after each."""

@@ -8,7 +8,7 @@ share one function for the ratio, written for the direction that adds a componen
 from libc cimport math
 from libc.math cimport log1p
 
-from mixexp.core_cython.likelihood cimport evaluate_component, sum_components
+from mixexp.core_cython.likelihood cimport evaluate_components, sum_components
 from mixexp.core_cython.model cimport (
     BLOCK,
     CATEGORICAL,
@@ -23,7 +23,7 @@ from mixexp.core_cython.model cimport (
 )
 from mixexp.core_cython.prior cimport cache_prior_constants, draw_component, log_component_prior, log_weights_prior
 from mixexp.core_cython.rng cimport accept, below, exponential, gamma, uniform
-from mixexp.core_cython.special cimport LANES, dispatched, log
+from mixexp.core_cython.special cimport LANES, dispatched, lane_sum, log
 from mixexp.core_cython.split_map cimport Split, merge_parameters, split_parameters
 
 
@@ -67,8 +67,7 @@ cdef bint split(Mixture* mix) noexcept nogil:
     cdef double log_ratio = split_parameters(mix, &parts)
     first.log_weight, second.log_weight = whole.log_weight + math.log(u), whole.log_weight + log1p(-u)
     log_ratio += log_split_ratio(mix, m, k, k, whole, first, second, &parts)
-    evaluate_component(mix, first)
-    evaluate_component(mix, second)
+    evaluate_components(mix, first, 2)
     if not accept(mix.rng, log_ratio + log_split_gain(mix, &parts, whole, first, second, 1)):
         return False
     swap_components(mix, k, m + 1)
@@ -89,7 +88,7 @@ cdef bint merge(Mixture* mix) noexcept nogil:
     cdef Split parts = Split(first.weight + second.weight, u, whole.theta, first.theta, second.theta)
     cdef double log_ratio = -merge_parameters(mix, &parts)
     log_ratio -= log_split_ratio(mix, m - 1, k, other, whole, first, second, &parts)
-    evaluate_component(mix, whole)
+    evaluate_components(mix, whole, 1)
     if not accept(mix.rng, log_ratio + log_split_gain(mix, &parts, whole, first, second, -1)):
         return False
     swap_components(mix, k, m)
@@ -170,7 +169,7 @@ cdef bint birth(Mixture* mix) noexcept nogil:
     for k in range(m):
         others += mix.components[k].log_weight
     draw_component(mix, born.theta)
-    evaluate_component(mix, born)
+    evaluate_components(mix, born, 1)
     cdef double log_ratio = log_birth_ratio(mix, m, others, math.log(weight), log_rest)
     if not accept(mix.rng, log_ratio + log_single_gain(mix, 1 - weight, weight, born)):
         return False
@@ -242,6 +241,4 @@ cdef dispatched _log_gain(const Mixture* mix, const Change* change, double* gain
         for i in range(count // LANES):
             for lane in range(LANES):
                 sums[lane] += terms[i * LANES + lane]
-    gain[0] = 0
-    for lane in range(LANES):
-        gain[0] += sums[lane]
+    gain[0] = lane_sum(sums)

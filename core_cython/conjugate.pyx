@@ -5,9 +5,10 @@ from libc.string cimport memset
 
 from mixexp.core_cython.latents cimport draw_residuals
 from mixexp.core_cython.linalg cimport cholesky, solve_lower, solve_upper
-from mixexp.core_cython.model cimport BLOCK, Component, block_count, block_size
+from mixexp.core_cython.model cimport BLOCK, Component, block_count, block_size, members_in_block
 from mixexp.core_cython.prior cimport distance_from_centre
 from mixexp.core_cython.rng cimport accept, gamma, normal
+from mixexp.core_cython.special cimport LANES, dispatched, lane_sum
 
 
 cdef void fill_grams(Mixture* mix) noexcept nogil:
@@ -16,27 +17,28 @@ cdef void fill_grams(Mixture* mix) noexcept nogil:
     cdef double* x = mix.work
     cdef double* gram
     cdef Py_ssize_t member
-    for k in range(mix.m):
-        memset(mix.components[k].gram, 0, size * size * sizeof(double))
-        mix.components[k].gram[0] = mix.components[k].size
-    if size == 1:
-        return
     x[0] = 1
-    for member in range(mix.members):
-        gram = mix.components[mix.member_component[member]].gram
-        for i in range(1, size):
-            x[i] = mix.regressors[(i - 1) * mix.stride + mix.member_row[member]]
-            for other in range(i + 1):
-                gram[i * size + other] += x[i] * x[other]
+    for k in range(mix.m):
+        gram = mix.components[k].gram
+        gram[0] = mix.components[k].size
+        if size == 1:
+            continue
+        memset(gram + 1, 0, (size * size - 1) * sizeof(double))
+        for member in range(mix.components[k].first, mix.components[k].stop):
+            for i in range(1, size):
+                x[i] = mix.regressors[(i - 1) * mix.stride + mix.member_row[member]]
+                for other in range(i + 1):
+                    gram[i * size + other] += x[i] * x[other]
 
 
 cdef void update_by_latents(Mixture* mix, Column* column, const double* stored) noexcept nogil:
     """Draws the latents first, unless `stored` holds them. Needs `fill_grams`."""
-    cdef double[BLOCK] z
+    cdef double[BLOCK + LANES] z
     cdef double squares = 0
     cdef const double* own
+    cdef double* noise
     cdef Py_ssize_t block, start
-    cdef int k, i, count
+    cdef int k, i, count, first, stop
     for k in range(mix.m):
         for i in range(column.size + 1):
             mix.components[k].moments[i] = 0
@@ -46,10 +48,18 @@ cdef void update_by_latents(Mixture* mix, Column* column, const double* stored) 
         if stored == NULL:
             draw_residuals(mix, column, start, count, z)
         else:
-            for i in range(count):
-                own = mix.components[mix.member_component[start + i]].theta + column.start
-                z[i] = (stored[start + i] - own[0]) * sqrt(column.shared * own[1])
-        add_moments(mix, column, start, count, z)
+            for k in range(mix.m):
+                own = mix.components[k].theta + column.start
+                first, stop = members_in_block(&mix.components[k], start, count)
+                for i in range(first, stop):
+                    z[i] = (stored[start + i] - own[0]) * sqrt(column.shared * own[1])
+        _add_moments(mix, column, start, count, z)
+    # Drawn apart from the arithmetic, so that the processor can overlap the components' square roots.
+    for k in range(mix.m):
+        noise = mix.components[k].noise
+        noise[column.size] = gamma(mix.rng, column.nu_shape + 0.5 * mix.components[k].size)
+        for i in range(column.size):
+            noise[i] = normal(mix.rng)
     for k in range(mix.m):
         if column.size == 1:  # the literal lets the compiler drop every loop
             squares += draw_coefficients(mix, column, &mix.components[k], 1)
@@ -58,24 +68,37 @@ cdef void update_by_latents(Mixture* mix, Column* column, const double* stored) 
     draw_h(mix, column, squares)
 
 
-cdef inline void add_moments(
+cdef dispatched _add_moments(
     Mixture* mix, const Column* column, Py_ssize_t start, int count, const double* z
 ) noexcept nogil:
-    cdef const int* labels = mix.member_component + start
+    """Reads whole vectors, so up to LANES - 1 entries beyond `count`."""
+    cdef double[LANES] squares, sums
     cdef const int* rows = mix.member_row + start
-    cdef const Component* components = mix.components
     cdef const double* regressor
     cdef double* moments
     cdef double value
-    cdef int i, term
-    for i in range(count):
-        moments, value = components[labels[i]].moments, z[i]
-        moments[0] += value * value
-        moments[1] += value
-    for term in range(1, column.size):
-        regressor = mix.regressors + (term - 1) * mix.stride
-        for i in range(count):
-            components[labels[i]].moments[1 + term] += z[i] * regressor[rows[i]]
+    cdef Py_ssize_t i, lane, first, stop
+    cdef int k, term
+    for k in range(mix.m):
+        moments = mix.components[k].moments
+        first, stop = members_in_block(&mix.components[k], start, count)
+        for lane in range(LANES):
+            squares[lane] = sums[lane] = 0
+        i = first
+        while i < stop:
+            for lane in range(LANES):
+                value = z[i + lane]
+                value = value if i + lane < stop else 0.0
+                squares[lane] += value * value
+                sums[lane] += value
+            i += LANES
+        moments[0] += lane_sum(squares)
+        moments[1] += lane_sum(sums)
+        for term in range(1, column.size):
+            regressor, value = mix.regressors + (term - 1) * mix.stride, 0
+            for i in range(first, stop):
+                value += z[i] * regressor[rows[i]]
+            moments[1 + term] += value
 
 
 cdef inline double draw_coefficients(Mixture* mix, const Column* column, Component* component, int size) noexcept nogil:
@@ -87,7 +110,7 @@ cdef inline double draw_coefficients(Mixture* mix, const Column* column, Compone
     cdef const double* cross = component.moments + 1
     cdef double h = column.shared, sd = 1 / sqrt(h * b[size])
     cdef double squares = sd * sd * component.moments[0]
-    cdef double unexplained = h * squares + distance_from_centre(column, b, size), nu, noise
+    cdef double unexplained = h * squares + distance_from_centre(column, b, size)
     cdef int i, other, stride = mix.most_coefficients
     for i in range(size):
         for other in range(i + 1):
@@ -100,10 +123,10 @@ cdef inline double draw_coefficients(Mixture* mix, const Column* column, Compone
     solve_lower(factor, size, step)
     for i in range(size):
         unexplained -= step[i] * step[i]
-    nu = gamma(mix.rng, column.nu_shape + 0.5 * component.size) / (column.nu_rate + 0.5 * max(unexplained, 0.0))
-    noise = 1 / sqrt(nu)
+    cdef double rate = column.nu_rate + 0.5 * max(unexplained, 0.0)
+    cdef double nu = component.noise[size] / rate, spread = sqrt(rate * (1 / component.noise[size]))
     for i in range(size):
-        step[i] += noise * normal(mix.rng)
+        step[i] += spread * component.noise[i]
     solve_upper(factor, size, step)
     for i in range(size):
         b[i] += step[i]

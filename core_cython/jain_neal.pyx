@@ -5,9 +5,9 @@ caller must draw the others before anything uses them.
 """
 
 from libc.math cimport INFINITY, exp, fabs, lgamma, log, log1p
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from mixexp.core_cython.allocation cimport count_members
+from mixexp.core_cython.allocation cimport sort_members
 from mixexp.core_cython.model cimport CATEGORICAL, Column, reserve
 from mixexp.core_cython.prior cimport draw_component, log_group_factor, log_m_prior
 from mixexp.core_cython.rng cimport accept, below, uniform
@@ -33,42 +33,59 @@ cdef struct Pair:
 
 
 cdef int jain_neal(Mixture* mix, Tries* tries) except -1 nogil:
-    """Needs stored latents."""
-    cdef int k, occupied = drop_empty_labels(mix)
+    """Needs stored latents, and keeps them in step with the members."""
+    cdef int k, occupied = label_groups(mix)
     tries.proposed += 1
     reserve(mix, occupied + 1)
     if mix.members > 1 and split_or_merge(mix, occupied):
         tries.accepted += 1
         mix.m = occupied + 1
-        count_members(mix)
-        occupied = drop_empty_labels(mix)
+        regroup(mix)
+        occupied = label_groups(mix)
     cdef int m = draw_m(mix, occupied)
     reserve(mix, m)
     mix.m = m
-    count_members(mix)
+    regroup(mix)
     # The conjugate draws that follow take steps from some starting value.
     for k in range(m):
         draw_component(mix, mix.components[k].theta)
     return 0
 
 
-cdef int drop_empty_labels(Mixture* mix) noexcept nogil:
-    """Number the occupied groups from 0 and return how many there are."""
-    cdef int* label = <int*> mix.work
+cdef int label_groups(Mixture* mix) noexcept nogil:
+    """Number the occupied groups from 0, in `labels` and in the components' sizes. Returns how many there are."""
     cdef Py_ssize_t member
     cdef int k, occupied = 0
     for k in range(mix.m):
-        label[k] = occupied
-        if mix.components[k].size > 0:
-            mix.components[occupied].size = mix.components[k].size
+        if mix.components[k].stop > mix.components[k].first:
+            for member in range(mix.components[k].first, mix.components[k].stop):
+                mix.labels[member] = occupied
+            mix.components[occupied].size = mix.components[k].stop - mix.components[k].first
             occupied += 1
-    for member in range(mix.members):
-        mix.member_component[member] = label[mix.member_component[member]]
     return occupied
 
 
+cdef void regroup(Mixture* mix) noexcept nogil:
+    """Sort the members and their latents by their new labels."""
+    cdef Py_ssize_t n = mix.members, member
+    cdef double* copy = mix.work + mix.m
+    cdef int* place = <int*> (copy + n)
+    cdef int* source = place + n
+    cdef int j
+    for member in range(n):
+        place[member] = <int> member
+    sort_members(mix, place, source)
+    memcpy(place, mix.member_row, n * sizeof(int))
+    for member in range(n):
+        mix.member_row[member] = place[source[member]]
+    for j in range(mix.d):
+        memcpy(copy, mix.latents + j * n, n * sizeof(double))
+        for member in range(n):
+            mix.latents[j * n + member] = copy[source[member]]
+
+
 cdef bint split_or_merge(Mixture* mix, int occupied) noexcept nogil:
-    cdef int* labels = mix.member_component
+    cdef int* labels = mix.labels
     cdef int first = below(mix.rng, <int> mix.members), second = below(mix.rng, <int> mix.members - 1)
     second += second >= first
     cdef int kept = labels[first], other = labels[second]
@@ -100,7 +117,7 @@ cdef bint split_or_merge(Mixture* mix, int occupied) noexcept nogil:
 
 cdef void launch(Mixture* mix, int first, int second, Pair* pair) noexcept nogil:
     """Gather the members of the anchors' groups and deal them at random to the two sides."""
-    cdef const int* labels = mix.member_component
+    cdef const int* labels = mix.labels
     cdef int member, side, each = mix.width + mix.d
     cdef Py_ssize_t i
     memset(mix.work, 0, 2 * each * sizeof(double))
@@ -141,7 +158,7 @@ cdef double restricted_scan(Mixture* mix, Pair* pair, int forced) noexcept nogil
         if forced < 0:
             leaves = uniform(mix.rng) < exp(log_leave)
         else:
-            leaves = (mix.member_component[member] == forced) != pair.side[i]
+            leaves = (mix.labels[member] == forced) != pair.side[i]
         if leaves:
             total += log_leave
             pair.side[i] = 1 - pair.side[i]

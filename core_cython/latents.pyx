@@ -5,7 +5,7 @@ A missing value's latent is drawn on the whole line, which leaves the posterior 
 
 from libc.math cimport sqrt
 
-from mixexp.core_cython.model cimport BLOCK, CATEGORICAL, TABLED, Component, block_count, block_size, latent_mean
+from mixexp.core_cython.model cimport BLOCK, CATEGORICAL, TABLED, block_count, block_size, latent_mean, members_in_block
 from mixexp.core_cython.normal cimport far_truncated, fill_uniforms, interval_probs, is_far, signed_quantiles
 
 
@@ -38,14 +38,17 @@ cdef inline void look_up_positions(
 ) noexcept nogil:
     """A uniform point of each member's interval, on the scale of the signed tail."""
     cdef const int* rows = mix.member_row + start
-    cdef const int* labels = mix.member_component + start
     cdef const int* cells = column.cell
-    cdef const Component* components = mix.components
-    cdef int i, cell
+    cdef const double* tail
+    cdef const double* prob
+    cdef int k, i, first, stop, cell
     fill_uniforms(mix.rng, count, v)
-    for i in range(count):
-        cell = cells[rows[i]]
-        v[i] = components[labels[i]].tail[cell] + v[i] * components[labels[i]].prob[cell]
+    for k in range(mix.m):
+        tail, prob = mix.components[k].tail, mix.components[k].prob
+        first, stop = members_in_block(&mix.components[k], start, count)
+        for i in range(first, stop):
+            cell = cells[rows[i]]
+            v[i] = tail[cell] + v[i] * prob[cell]
 
 
 cdef inline void work_out_positions(
@@ -70,16 +73,17 @@ cdef inline bint all_points(const double* low, const double* high, int count) no
 cdef void standardize(
     const Mixture* mix, const Column* column, Py_ssize_t start, int count, double* low, double* high
 ) noexcept nogil:
-    cdef double* roots = mix.work
-    cdef double mean
-    cdef int i, k, row
+    cdef const double* b
+    cdef double mean, root
+    cdef int k, i, first, stop, row
     for k in range(mix.m):
-        roots[k] = sqrt(column.shared * mix.components[k].theta[column.start + column.size])
-    for i in range(count):
-        row, k = mix.member_row[start + i], mix.member_component[start + i]
-        mean = latent_mean(mix, column, mix.components[k].theta + column.start, row)
-        low[i] = (column.lower[row] - mean) * roots[k]
-        high[i] = (column.upper[row] - mean) * roots[k]
+        b = mix.components[k].theta + column.start
+        root = sqrt(column.shared * b[column.size])
+        first, stop = members_in_block(&mix.components[k], start, count)
+        for i in range(first, stop):
+            row = mix.member_row[start + i]
+            mean = latent_mean(mix, column, b, row)
+            low[i], high[i] = (column.lower[row] - mean) * root, (column.upper[row] - mean) * root
 
 
 cdef void store_latents(Mixture* mix) noexcept nogil:
@@ -88,7 +92,7 @@ cdef void store_latents(Mixture* mix) noexcept nogil:
     cdef const double* own
     cdef double* latents
     cdef Py_ssize_t block, start, member
-    cdef int j
+    cdef int j, k
     for j in range(mix.d):
         column, latents = &mix.columns[j], mix.latents + j * mix.members
         if column.layout == CATEGORICAL:
@@ -96,6 +100,7 @@ cdef void store_latents(Mixture* mix) noexcept nogil:
         for block in range(block_count(mix.members)):
             start = block * BLOCK
             draw_residuals(mix, column, start, block_size(start, mix.members), latents + start)
-        for member in range(mix.members):
-            own = mix.components[mix.member_component[member]].theta + column.start
-            latents[member] = own[0] + latents[member] / sqrt(column.shared * own[1])
+        for k in range(mix.m):
+            own = mix.components[k].theta + column.start
+            for member in range(mix.components[k].first, mix.components[k].stop):
+                latents[member] = own[0] + latents[member] / sqrt(column.shared * own[1])

@@ -17,15 +17,8 @@ cdef double SMALLEST_SAFE_TOTAL = 1e-150
 
 cdef void refresh_likelihoods(Mixture* mix) noexcept nogil:
     """Bring every table, likelihood and total up to date with the parameters."""
-    cdef Py_ssize_t block, start
-    cdef int k
     cdef bint unsafe
-    for k in range(mix.m):
-        fill_table(mix, &mix.components[k])
-    for block in range(block_count(mix.rows)):
-        start = block * BLOCK
-        for k in range(mix.m):
-            _multiply_columns(mix, &mix.components[k], start, block_size(start, mix.rows))
+    multiply_columns(mix, mix.components, mix.m)
     scale_and_sum(mix)
     if not mix.in_logs:
         _find_small_total(mix, &unsafe)
@@ -34,15 +27,12 @@ cdef void refresh_likelihoods(Mixture* mix) noexcept nogil:
             refresh_likelihoods(mix)
 
 
-cdef void evaluate_component(const Mixture* mix, Component* component) noexcept nogil:
-    """The table and likelihood of a proposed component, on the scale of the current ones."""
-    cdef Py_ssize_t block, start
-    fill_table(mix, component)
-    for block in range(block_count(mix.rows)):
-        start = block * BLOCK
-        _multiply_columns(mix, component, start, block_size(start, mix.rows))
-    if mix.in_logs:
-        _exponentiate(mix, component.likelihood)
+cdef void evaluate_components(const Mixture* mix, Component* components, int count) noexcept nogil:
+    """The tables and likelihoods of proposed components, on the scale of the current ones."""
+    cdef int k
+    multiply_columns(mix, components, count)
+    for k in range(count if mix.in_logs else 0):
+        _exponentiate(mix, components[k].likelihood)
 
 
 cdef void scale_and_sum(Mixture* mix) noexcept nogil:
@@ -58,38 +48,70 @@ cdef void sum_components(Mixture* mix) noexcept nogil:
     _sum_components(mix)
 
 
-cdef void multiply_columns(const Mixture* mix, Component* component, Py_ssize_t start, int count) noexcept nogil:
-    _multiply_columns(mix, component, start, count)
+cdef void multiply_columns(const Mixture* mix, Component* components, int count) noexcept nogil:
+    """Fill these components' tables, then their likelihoods, or with `in_logs` the logs of those."""
+    cdef Py_ssize_t block
+    cdef int k
+    fill_tables(mix, components, count)
+    for block in range(block_count(mix.rows)):
+        for k in range(count):
+            _multiply_columns(mix, &components[k], block * BLOCK, block_size(block * BLOCK, mix.rows))
 
 
-cdef void fill_table(const Mixture* mix, Component* component) noexcept nogil:
+cdef void fill_tables(const Mixture* mix, Component* components, int count) noexcept nogil:
+    cdef int k, group = max(1, 2 * BLOCK // (mix.edge_count + LANES))
+    for k in range((count + group - 1) // group if mix.edge_count else 0):
+        _fill_intervals(mix, components + k * group, min(group, count - k * group))
+    for k in range(count):
+        finish_table(mix, &components[k])
+
+
+cdef void finish_table(const Mixture* mix, Component* component) noexcept nogil:
+    """The cells of categories and of joined columns."""
     cdef int j
-    if mix.edge_count:
-        _fill_intervals(mix, component)
-    if mix.table_size > mix.edge_count:
-        for j in range(mix.d):
-            if mix.columns[j].layout == CATEGORICAL:
-                fill_categories(&mix.columns[j], component)
-
-
-cdef dispatched _fill_intervals(const Mixture* mix, Component* component) noexcept nogil:
-    """Neighbouring levels share an edge, so a column of L levels costs L + 1 tails."""
-    cdef double* z = mix.work
-    cdef const Column* column
-    cdef double mean, root
-    cdef int j, i, count = (mix.edge_count + LANES - 1) // LANES * LANES
     for j in range(mix.d):
-        column = &mix.columns[j]
-        if column.layout == TABLED:
-            mean, root = component.theta[column.start], sqrt(column.shared * component.theta[column.start + 1])
-            for i in range(column.table_start, column.table_start + column.table_size):
-                z[i] = (mix.edges[i] - mean) * root
-    for i in range(LANES):
-        z[mix.edge_count + i] = 0
-    signed_tails(z, count, component.tail)
-    tail_differences(z, z + 1, component.tail, component.tail + 1, count, component.prob)
+        if mix.columns[j].layout == CATEGORICAL:
+            fill_categories(&mix.columns[j], component)
+    cdef double* table = component.log_prob if mix.in_logs else component.prob
+    cdef double* joint = table + mix.table_size - mix.joins
+    cdef const int* cells = mix.join_cells
     if mix.in_logs:
-        take_logs(z, z + 1, component.prob, count, component.log_prob)
+        for j in range(mix.joins):
+            joint[j] = table[cells[2 * j]] + table[cells[2 * j + 1]]
+    else:
+        for j in range(mix.joins):
+            joint[j] = table[cells[2 * j]] * table[cells[2 * j + 1]]
+
+
+cdef dispatched _fill_intervals(const Mixture* mix, Component* components, int count) noexcept nogil:
+    """Neighbouring levels share an edge, so a column of L levels costs L + 1 tails.
+
+    Each step runs over all the components, since reading a short vector just after writing it is slow.
+    """
+    cdef double* z
+    cdef const Column* column
+    cdef const double* own
+    cdef const double* edges = mix.edges
+    cdef double mean, root
+    cdef int j, k, lane, padded = (mix.edge_count + LANES - 1) // LANES * LANES
+    cdef Py_ssize_t i
+    for k in range(count):
+        z = mix.work + k * padded
+        for lane in range(LANES + 1):
+            z[mix.edge_count + lane] = 0
+        for j in range(mix.d):
+            column, own = &mix.columns[j], components[k].theta + mix.columns[j].start
+            if column.layout == TABLED:
+                mean, root = own[0], sqrt(column.shared * own[1])
+                for i in range(column.table_start, column.table_start + column.table_size):
+                    z[i] = (edges[i] - mean) * root
+    for k in range(count):
+        signed_tails(mix.work + k * padded, padded, components[k].tail)
+    for k in range(count):
+        z = mix.work + k * padded
+        tail_differences(z, z + 1, components[k].tail, components[k].tail + 1, padded, components[k].prob)
+        if mix.in_logs:
+            take_logs(z, z + 1, components[k].prob, padded, components[k].log_prob)
 
 
 cdef void fill_categories(const Column* column, Component* component) noexcept nogil:
@@ -118,27 +140,44 @@ cdef dispatched _multiply_columns(
     """One block of a component's likelihood, or of its log."""
     cdef double[BLOCK] factors
     cdef double* out = component.likelihood + start
-    cdef const double* table = component.log_prob if mix.in_logs else component.prob
-    cdef const int* cell
-    cdef double neutral = 0.0 if mix.in_logs else 1.0
+    cdef const Column* column
     cdef int j, i
-    for i in range(count):
-        out[i] = neutral
+    look_up(mix, component, start, count, out)
     for j in range(mix.d):
-        if mix.columns[j].layout == BY_ROW:
-            if not (mix.columns[j].has_points or mix.columns[j].has_intervals):
-                continue
-            row_factors(mix, &mix.columns[j], component.theta, start, count, factors)
-        else:
-            cell = mix.columns[j].cell + start
-            for i in range(count):
-                factors[i] = table[cell[i]]
+        column = &mix.columns[j]
+        if column.layout != BY_ROW or not (column.has_points or column.has_intervals):
+            continue
+        row_factors(mix, column, component.theta, start, count, factors)
         if mix.in_logs:
             for i in range(count):
                 out[i] += factors[i]
         else:
             for i in range(count):
                 out[i] *= factors[i]
+
+
+cdef void look_up(const Mixture* mix, const Component* component, Py_ssize_t start, int count, double* out) noexcept nogil:
+    """The tables' part of the likelihood."""
+    cdef const double* table = component.log_prob if mix.in_logs else component.prob
+    cdef const int* cell
+    cdef const int* other
+    cdef double neutral = 0.0 if mix.in_logs else 1.0
+    cdef int done = 0, i, lookup
+    if mix.lookups > 1 and not mix.in_logs:
+        cell, other, done = mix.lookup_cells[0] + start, mix.lookup_cells[1] + start, 2
+        for i in range(count):
+            out[i] = table[cell[i]] * table[other[i]]
+    else:
+        for i in range(count):
+            out[i] = neutral
+    for lookup in range(done, mix.lookups):
+        cell = mix.lookup_cells[lookup] + start
+        if mix.in_logs:
+            for i in range(count):
+                out[i] += table[cell[i]]
+        else:
+            for i in range(count):
+                out[i] *= table[cell[i]]
 
 
 cdef inline void row_factors(

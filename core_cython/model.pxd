@@ -53,6 +53,8 @@ cdef struct Component:
     double log_weight
     double weight
     double size         # observations allocated to it
+    Py_ssize_t first    # its members are first, ..., stop - 1
+    Py_ssize_t stop
     double* theta
     double* tail        # signed normal tail at each edge of the table
     double* prob        # probability of each cell of the table
@@ -61,6 +63,7 @@ cdef struct Component:
     double* tally       # observations of each distinct row allocated to it, in the sweep on counts
     double* gram        # lower triangle of Σ x x' over its members, x = (1, regressors)
     double* moments     # Σ z², then Σ z x, of one column's standardised residuals
+    double* noise       # normal draws for one column's b, then a Gamma draw for its ν
 
 
 cdef struct Mixture:
@@ -77,6 +80,10 @@ cdef struct Mixture:
     int edge_count
     int table_size
     const double* edges     # of all tabled columns
+    int joins               # the table's last cells, each the product of two earlier ones
+    const int* join_cells   # (join, 2)
+    int lookups
+    const int** lookup_cells  # a row's likelihood is the product of these cells and its BY_ROW columns
 
     Py_ssize_t rows
     Py_ssize_t stride       # rows, padded to whole vectors
@@ -94,8 +101,9 @@ cdef struct Mixture:
     bint on_counts
     Py_ssize_t heavy_rows   # so frequent that they are allocated by a multinomial draw
     Py_ssize_t members      # observations that are allocated one by one
-    const int* member_row
-    int* member_component
+    const int* pass_rows    # their rows, in the order in which they are allocated
+    int* labels
+    int* member_row         # their rows, component by component
     double* latents         # (column, member), for the moves that hold them fixed
 
     double* work            # scratch of any one move
@@ -114,6 +122,7 @@ cdef class Model:
     cdef describe_prior(self, int j, spec)
     cdef describe_regressor(self, int j, regressor)
     cdef lay_out_tables(self, specs, rows)
+    cdef join_tables(self, list groups)
 
 
 cdef int reserve(Mixture* mix, int slots) except -1 nogil
@@ -150,3 +159,13 @@ cdef inline Py_ssize_t block_count(Py_ssize_t length) noexcept nogil:
 
 cdef inline int block_size(Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     return <int> min(stop - start, <Py_ssize_t> BLOCK)
+
+
+cdef inline (int, int) members_in_block(const Component* component, Py_ssize_t start, int count) noexcept nogil:
+    """The component's range within a block of members. It may be empty or reversed."""
+    return <int> (max(component.first, start) - start), <int> (min(component.stop, start + count) - start)
+
+
+cdef inline Py_ssize_t table_scratch(const Mixture* mix) noexcept nogil:
+    """How much of `work` filling tables may use."""
+    return mix.table_size + 3 * BLOCK

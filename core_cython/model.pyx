@@ -12,8 +12,8 @@ from mixexp.core_cython.spec import FAR, MAX_COMPONENTS, State, TooManyComponent
 
 cnp.import_array()
 
-# A table with more edges than this would cost more memory than it saves time.
-MAX_EDGES = 4096
+# A column with more cells than this would cost more memory than it saves time.
+MAX_CELLS = 4096
 
 
 cdef class Model:
@@ -79,7 +79,7 @@ cdef class Model:
         cdef Mixture* mix = &self.mix
         cdef Column* column
         cdef int j
-        edges = [np.empty(0)]
+        edges, groups = [np.empty(0)], []
         for j in sorted(range(mix.d), key=lambda position: specs[position].categories > 0):
             column, spec, lower, upper = &mix.columns[j], specs[j], rows.lower[j], rows.upper[j]
             missing = (lower <= -FAR) & (upper >= FAR)
@@ -104,16 +104,41 @@ cdef class Model:
                 cells = np.where(missing, len(own), np.searchsorted(own, lower))
                 own = np.concatenate([own, [-FAR, FAR] if missing.any() else []])
                 # Intervals that overlap, as steps and levels can in a query, share no table.
-                if len(own) > MAX_EDGES or (own[cells + 1] != upper).any():
+                if len(own) > MAX_CELLS or (own[cells + 1] != upper).any():
                     continue
                 column.layout, column.table_size = TABLED, len(own)
                 mix.edge_count += len(own)
                 edges.append(own)
-            padded = np.full(mix.stride, column.table_start, np.int32)
-            padded[:mix.rows] += cells.astype(np.int32)
-            column.cell = <int*> self.keep(padded)
+            cells = cells.astype(np.int32) + column.table_start
+            column.cell = <int*> self.keep(cells)
+            groups.append((MAX_CELLS + 1 if changes else column.table_size, cells))
             mix.table_size += column.table_size
         mix.edges = <double*> self.keep(np.concatenate(edges))
+        self.join_tables(groups)
+
+    cdef join_tables(self, list groups):
+        """Give pairs of columns joint cells while rows share them, which spares each row a look-up.
+
+        A group is a number of cells and each row's cell. Imputed columns come with too many to be joined.
+        """
+        cdef Mixture* mix = &self.mix
+        joins = [np.empty((0, 2), np.int32)]
+        while len(groups) > 2:
+            groups.sort(key=lambda group: group[0])
+            if groups[1][0] > MAX_CELLS:
+                break
+            keys = groups[0][1].astype(np.int64) * mix.table_size + groups[1][1]
+            pairs, cells = np.unique(keys, return_inverse=True)
+            if len(pairs) > min(MAX_CELLS, mix.rows * 3 // 4):
+                break
+            joins.append(np.column_stack(np.divmod(pairs, mix.table_size)).astype(np.int32))
+            groups[:2] = [(len(pairs), cells.astype(np.int32) + mix.table_size)]
+            mix.table_size += len(pairs)
+            mix.joins += len(pairs)
+        mix.join_cells = <int*> self.keep(np.concatenate(joins))
+        mix.lookups = len(groups)
+        addresses = [<size_t> self.keep(cells) for _, cells in groups]
+        mix.lookup_cells = <const int**> self.keep(np.array(addresses, np.uintp))
 
     def set_state(self, state):
         cdef Mixture* mix = &self.mix
@@ -179,7 +204,7 @@ cdef int reserve(Mixture* mix, int slots) except -1 nogil:
 cdef int allocate_component(const Mixture* mix, Component* component) except -1:
     cdef Py_ssize_t table = mix.table_size + LANES, coefficients = mix.most_coefficients
     cdef Py_ssize_t tally = mix.stride if mix.on_counts else 0
-    cdef Py_ssize_t size = mix.width + 3 * table + mix.stride + tally + coefficients * (coefficients + 1) + 1
+    cdef Py_ssize_t size = mix.width + 3 * table + mix.stride + tally + coefficients * (coefficients + 2) + 2
     component.theta = <double*> calloc(size + LANES, sizeof(double))
     if component.theta == NULL:
         raise MemoryError
@@ -191,6 +216,7 @@ cdef int allocate_component(const Mixture* mix, Component* component) except -1:
     component.log_prob = component.prob + table
     component.gram = component.log_prob + table
     component.moments = component.gram + coefficients * coefficients
+    component.noise = component.moments + coefficients + 1
     component.log_weight = component.weight = component.size = 0
     return 0
 

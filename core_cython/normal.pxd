@@ -1,3 +1,4 @@
+from libc.math cimport fabsf
 from numpy.random cimport bitgen_t
 
 
@@ -14,6 +15,6 @@ cdef bint signed_quantiles(const double* v, int count, double* z) noexcept nogil
 cdef double far_truncated(bitgen_t* rng, double low, double high) noexcept nogil
 
 
-cdef inline bint is_far(double v) noexcept nogil:
-    """Whether a probability is too near underflow to be trusted."""
-    return -1e-280 < v < 1e-280
+cdef inline bint is_far(float v) noexcept nogil:
+    """Whether a signed tail is beyond the range of `signed_quantile`."""
+    return fabsf(v) < <float> 1e-30

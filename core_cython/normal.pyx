@@ -1,23 +1,26 @@
 """Standard normal intervals, a block at a time: their probabilities, and draws within them."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport expm1, fabs, log1p
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy
 
 from mixexp.core_cython.model cimport BLOCK, block_count, block_size
-from mixexp.core_cython.rng cimport accept, bitgen_of, exponential, uniform
-from mixexp.core_cython.special cimport dispatched, exp, log, magnitude, scaled_tail, signed_quantile, signed_tail
+from mixexp.core_cython.rng cimport accept, below, bitgen_of, uniform
+from mixexp.core_cython.special cimport dispatched, exp, log, magnitude, nearer_tail, quantile_of_depth, scaled_tail, tail_depth
 
 import numpy as np
 
 
 cdef dispatched _signed_tails(const double* z, int count, double* tail) noexcept nogil:
+    # Here and below, two short loops beat one long one, whose chain of dependent steps stalls the processor.
     cdef int i
     for i in range(count):
-        tail[i] = signed_tail(z[i])
+        tail[i] = exp(-0.5 * z[i] * z[i])
+    for i in range(count):
+        tail[i] *= scaled_tail(magnitude(z[i])) * (-1.0 if z[i] > 0 else 1.0)
 
 
 cdef void signed_tails(const double* z, int count, double* tail) noexcept nogil:
+    """Φ(z) for z <= 0 and Φ(z) - 1 above, so that both tails keep their precision."""
     _signed_tails(z, count, tail)
 
 
@@ -73,26 +76,34 @@ cdef void take_logs(
 
 cdef dispatched _fill_uniforms(bitgen_t* rng, int count, double* out) noexcept nogil:
     cdef uint64_t[BLOCK] words
-    cdef int32_t[BLOCK] halves
-    cdef int i, pairs = (count + 1) // 2
-    for i in range(pairs):
+    cdef double low_bits = (below(rng, 1 << 30) + 0.5) / (1 << 30)
+    cdef int i, part, third = (count + 2) // 3
+    for i in range(third):
         words[i] = rng.next_uint64(rng.state)
-    memcpy(halves, words, 8 * pairs)
-    for i in range(count):
-        out[i] = (halves[i] + 2147483648.5) * 2.3283064365386963e-10
+    for part in range(3):
+        for i in range(min(third, count - part * third)):
+            out[part * third + i] = (<int32_t> (words[i] >> 21 * part & 0x1FFFFF) + low_bits) / 2097152
 
 
 cdef void fill_uniforms(bitgen_t* rng, int count, double* out) noexcept nogil:
-    """At most BLOCK uniforms inside (0, 1). They have 32 bits each, which halves the generator's work."""
+    """At most BLOCK uniforms inside (0, 1), for a third of the generator's work.
+
+    Each has 21 leading bits of its own, and shares the rest. So each is exactly uniform, and their dependence
+    is confined to digits below 5e-7.
+    """
     _fill_uniforms(rng, count, out)
 
 
 cdef dispatched _signed_quantiles(const double* v, int count, double* z, long long* lost) noexcept nogil:
-    cdef int i
-    cdef long long found = 0
+    cdef float[BLOCK] tails, depths
+    cdef int i, found = 0
     for i in range(count):
-        z[i] = signed_quantile(v[i])
-        found += fabs(v[i]) < 1e-280
+        tails[i] = nearer_tail(v[i])
+    for i in range(count):
+        depths[i] = tail_depth(tails[i])
+        found += is_far(tails[i])
+    for i in range(count):
+        z[i] = quantile_of_depth(depths[i], tails[i])
     lost[0] = found
 
 
@@ -104,21 +115,16 @@ cdef bint signed_quantiles(const double* v, int count, double* z) noexcept nogil
 
 
 cdef double far_truncated(bitgen_t* rng, double low, double high) noexcept nogil:
-    """By rejection, in an interval that is far out in a tail or very narrow."""
+    """A draw, by rejection, from the part of an interval whose tail `is_far`."""
     if low + high < 0:
         return -far_truncated(rng, -high, -low)
-    cdef double z, rate = 0.5 * (low + sqrt(low * low + 4))
-    if not low < high:
-        return low
-    while True:
-        if (high - low) * rate < 1:
-            z = low + (high - low) * uniform(rng)
-            if accept(rng, 0.5 * (low - z) * (low + z)):
-                return z
-        else:
-            z = low + exponential(rng) / rate
-            if z <= high and accept(rng, -0.5 * (z - rate) * (z - rate)):
-                return z
+    cdef double excess
+    low = max(low, 11.464024688443617)
+    while low < high:
+        excess = -log1p(uniform(rng) * expm1(low * (low - high))) / low
+        if accept(rng, -0.5 * excess * excess):
+            return low + excess
+    return high
 
 
 def interval_tables(const double[::1] lower, const double[::1] upper, const double[::1] mean, const double[::1] root):

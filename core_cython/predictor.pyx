@@ -1,9 +1,9 @@
 """Probabilities of rows under given states, and simulated rows, through the sampler's own likelihood."""
 
-from mixexp.core_cython.likelihood cimport fill_table, multiply_columns, refresh_likelihoods, scale_and_sum
-from mixexp.core_cython.model cimport BLOCK, Column, Component, Mixture, Model, block_count, block_size, is_missing
+from mixexp.core_cython.likelihood cimport fill_tables, multiply_columns, refresh_likelihoods, scale_and_sum
+from mixexp.core_cython.model cimport Column, Component, Mixture, Model, is_missing, table_scratch
 from mixexp.core_cython.regressors cimport fill_regressors, set_regressors, simulate
-from mixexp.core_cython.special cimport LANES, dispatched, log
+from mixexp.core_cython.special cimport dispatched, log
 
 import numpy as np
 
@@ -13,7 +13,7 @@ cdef class Predictor(Model):
 
     def __init__(self, specs, rows):
         super().__init__(specs, rows)
-        self.mix.work = <double*> self.keep(np.empty(self.mix.table_size + 2 * LANES))
+        self.mix.work = <double*> self.keep(np.empty(table_scratch(&self.mix)))
         fill_regressors(&self.mix)
 
     def log_probs(self, double[::1] out):
@@ -30,13 +30,13 @@ cdef class Predictor(Model):
         cdef Mixture* mix = &self.mix
         cdef Component* component
         cdef const Column* column
-        cdef Py_ssize_t block, start, row
+        cdef Py_ssize_t row
         cdef int k, j
         mix.in_logs = True
         with nogil:
             for k in range(mix.m):
                 component = &mix.components[k]
-                fill_table(mix, component)
+                fill_tables(mix, component, 1)
                 for j in range(mix.d):
                     column = &mix.columns[j]
                     for row in range(mix.rows if column.terms else 0):
@@ -44,9 +44,7 @@ cdef class Predictor(Model):
                             set_regressors(
                                 mix, column, row, simulate(mix, column, component, row, uniforms[row % len(uniforms), j])
                             )
-                for block in range(block_count(mix.rows)):
-                    start = block * BLOCK
-                    multiply_columns(mix, component, start, block_size(start, mix.rows))
+                multiply_columns(mix, component, 1)
             scale_and_sum(mix)
             _write_log_totals(&self.mix, &out[0])
 
@@ -54,9 +52,8 @@ cdef class Predictor(Model):
         """Replace uniforms, shape (row, column), by the latents or categories of rows from these components."""
         cdef Mixture* mix = &self.mix
         cdef Py_ssize_t row
-        cdef int k, j
-        for k in range(mix.m):
-            fill_table(mix, &mix.components[k])
+        cdef int j
+        fill_tables(mix, mix.components, mix.m)
         for row in range(components.shape[0]):
             for j in range(mix.d):
                 values[row, j] = simulate(mix, &mix.columns[j], &mix.components[components[row]], 0, values[row, j])

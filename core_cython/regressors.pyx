@@ -83,24 +83,24 @@ cdef void impute(Mixture* mix) noexcept nogil:
 
     The proposal is the column's own distribution, so the ratio is the likelihood of the later columns.
     """
-    cdef Column* column
-    cdef const Component* component
-    cdef Py_ssize_t member, row
-    cdef double value, before
-    cdef int j
+    cdef Py_ssize_t member
+    cdef int j, k
     for j in range(mix.d):
-        column = &mix.columns[j]
-        for member in range(0 if column.imputed == NULL else mix.members):
-            row, component = mix.member_row[member], &mix.components[mix.member_component[member]]
-            if not column.imputed[row]:
-                continue
-            before = log_later_columns(mix, j, component, row)
-            value = simulate(mix, column, component, row, uniform(mix.rng))
-            set_regressors(mix, column, row, value)
-            if accept(mix.rng, log_later_columns(mix, j, component, row) - before):
-                set_outcome(column, row, value)
-            else:
-                set_regressors(mix, column, row, value_within(column.lower[row], column.upper[row]))
+        for k in range(0 if mix.columns[j].imputed == NULL else mix.m):
+            for member in range(mix.components[k].first, mix.components[k].stop):
+                if mix.columns[j].imputed[mix.member_row[member]]:
+                    impute_value(mix, j, &mix.components[k], mix.member_row[member])
+
+
+cdef void impute_value(Mixture* mix, int j, const Component* component, Py_ssize_t row) noexcept nogil:
+    cdef Column* column = &mix.columns[j]
+    cdef double before = log_later_columns(mix, j, component, row)
+    cdef double value = simulate(mix, column, component, row, uniform(mix.rng))
+    set_regressors(mix, column, row, value)
+    if accept(mix.rng, log_later_columns(mix, j, component, row) - before):
+        set_outcome(column, row, value)
+    else:
+        set_regressors(mix, column, row, value_within(column.lower[row], column.upper[row]))
 
 
 cdef double log_later_columns(const Mixture* mix, int first, const Component* component, Py_ssize_t row) noexcept nogil:

@@ -10,12 +10,12 @@ from libc cimport math
 from libc.math cimport INFINITY, M_PI, lgamma, sqrt
 from libc.string cimport memcpy, memset
 
-from mixexp.core_cython.likelihood cimport fill_table, log_sum_exp
+from mixexp.core_cython.likelihood cimport fill_tables, log_sum_exp
 from mixexp.core_cython.linalg cimport cholesky, log_normal_kernel, solve_lower, solve_upper
-from mixexp.core_cython.model cimport CATEGORICAL, Column, Component, normalize_weights, reserve, swap_components
+from mixexp.core_cython.model cimport CATEGORICAL, Column, Component, normalize_weights, reserve, swap_components, table_scratch
 from mixexp.core_cython.prior cimport cache_prior_constants, log_column_prior, log_m_prior
 from mixexp.core_cython.rng cimport accept, below, log_gamma_draw, normal
-from mixexp.core_cython.special cimport LANES, dispatched, exp, log
+from mixexp.core_cython.special cimport LANES, dispatched, exp, lane_sum, log
 
 cdef enum:
     NEWTON_STEPS = 30
@@ -86,7 +86,7 @@ cdef double log_posterior_over_proposal(Mixture* mix, int others, bint adding) n
         to_point(mix, last, search.point)
     total -= log_normal_kernel(search.factor, search.size, search.mode, 1, search.point)
     search.trial = last
-    fill_table(mix, last)
+    fill_tables(mix, last, 1)
     return total + 0.5 * search.size * math.log(2 * M_PI) + log_posterior(mix, &search, search.point)
 
 
@@ -106,8 +106,8 @@ cdef void start_search(Mixture* mix, int others, Search* search) noexcept nogil:
         else:
             own[0], own[1] = column.centre[0], column.nu_shape / column.nu_rate
             size += 2
-    # `fill_table` borrows the start of the scratch space.
-    cdef double* work = mix.work + mix.table_size + 2 * LANES
+    # `fill_tables` borrows the start of the scratch space.
+    cdef double* work = mix.work + table_scratch(mix)
     cdef double* vectors = work + (3 + size) * n
     search[0] = Search(
         others, size, 0, trial, work, work + n, work + 2 * n, work + 3 * n,
@@ -117,11 +117,11 @@ cdef void start_search(Mixture* mix, int others, Search* search) noexcept nogil:
         search.log_others[member] = -INFINITY
     for k in range(others):
         search.others_weight += math.exp(mix.components[k].log_weight)
-        fill_table(mix, &mix.components[k])
+        fill_tables(mix, &mix.components[k], 1)
         _log_densities(mix, &mix.components[k], search.share)
         _log_add(search.log_others, search.share, n, search.log_others)
     trial.log_weight = math.log(0.1 * search.others_weight / others)
-    fill_table(mix, trial)
+    fill_tables(mix, trial, 1)
     to_point(mix, trial, search.mode)
 
 
@@ -318,8 +318,6 @@ cdef dispatched _dot(const double* first, const double* second, Py_ssize_t count
     for i in range(count // LANES):
         for lane in range(LANES):
             sums[lane] += first[i * LANES + lane] * second[i * LANES + lane]
-    out[0] = 0
+    out[0] = lane_sum(sums)
     for i in range(count // LANES * LANES, count):
         out[0] += first[i] * second[i]
-    for lane in range(LANES):
-        out[0] += sums[lane]

@@ -74,9 +74,9 @@ cdef void count_categories(Mixture* mix, const Column* column) noexcept nogil:
         if mix.on_counts:
             for i in range(mix.rows):
                 mix.components[k].prob[column.cell[i]] += mix.components[k].tally[i]
-    if not mix.on_counts:
-        for i in range(mix.members):
-            mix.components[mix.member_component[i]].prob[column.cell[mix.member_row[i]]] += 1
+        else:
+            for i in range(mix.components[k].first, mix.components[k].stop):
+                mix.components[k].prob[column.cell[mix.member_row[i]]] += 1
 
 
 cdef double log_concentration(const Mixture* mix, const Column* column, double kappa) noexcept nogil:

@@ -10,7 +10,7 @@ from mixexp.core_cython.likelihood cimport log_sum_exp
 from mixexp.core_cython.model cimport CATEGORICAL, Column
 from mixexp.core_cython.rng cimport gamma, normal
 
-cdef double SHIFT_SHAPE = 3.0            # the means part by δ = 2 Beta(3, 3) - 1 standard deviations
+cdef double SHIFT_SHAPE = 2.0            # the means part by δ = 2 Beta(2, 2) - 1 standard deviations
 cdef double VARIANCE_CONCENTRATION = 10  # the variance's share is Beta(1 + 10 u, 1 + 10 (1 - u))
 cdef double LOG_NU_SD = 0.5
 cdef double INFORMATION_SHARE = 0.1      # of a child's observations that are taken to pin a parameter down
