@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mixexp.experiments.populations.base import Population as Population
     from mixexp.experiments.populations.base import Truth as Truth
     from mixexp.experiments.run import run as run
+    from mixexp.experiments.simulation import simulate as simulate
     from mixexp.experiments.status import status as status
     from mixexp.experiments.summary import summarize as summarize
     from mixexp.fit import Fit as Fit
@@ -37,6 +38,7 @@ _MODULES = {
     "load": "fit_file",
     "read_table": "reading",
     "run": "experiments.run",
+    "simulate": "experiments.simulation",
     "status": "experiments.status",
     "summarize": "experiments.summary",
 }
