@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from mixexp.estimators.base import Estimate as Estimate
     from mixexp.estimators.base import Estimator as Estimator
     from mixexp.estimators.base import Variable as Variable
+    from mixexp.estimators.frequency import Frequency as Frequency
+    from mixexp.estimators.kernel import Kernel as Kernel
+    from mixexp.estimators.logit import Logit as Logit
     from mixexp.estimators.mixture import Mixture as Mixture
+    from mixexp.estimators.polynomial import Polynomial as Polynomial
     from mixexp.experiments.populations.base import Population as Population
     from mixexp.experiments.populations.base import Truth as Truth
     from mixexp.experiments.run import run as run
@@ -29,8 +33,12 @@ _MODULES = {
     "Estimate": "estimators.base",
     "Estimator": "estimators.base",
     "Fit": "fit",
-    "Mixture": "estimators.mixture",
+    "Frequency": "estimators.frequency",
+    "Kernel": "estimators.kernel",
+    "Logit": "estimators.logit",
     "MixexpError": "errors",
+    "Mixture": "estimators.mixture",
+    "Polynomial": "estimators.polynomial",
     "Population": "experiments.populations.base",
     "Truth": "experiments.populations.base",
     "Variable": "estimators.base",
