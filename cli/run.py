@@ -44,6 +44,7 @@ def command(config: str, dry_run: bool, verify: int | None, replay: str | None, 
     """Run an experiment, or whatever is left of it."""
     if dry_run + (verify is not None) + (replay is not None) > 1:
         raise click.UsageError("Give only one of --dry-run, --verify and --replay.")
+    logging.getLogger("distributed.client").disabled = True  # it logs a traceback beside our own message
     if options["quiet"]:
         logging.getLogger("mixexp").setLevel(logging.ERROR)
 

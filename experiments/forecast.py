@@ -20,11 +20,11 @@ from mixexp.experiments.schedule import Schedule, Shard, labelled, share
 from mixexp.experiments.session import refuse_to_drop_rows
 from mixexp.experiments.status import Cost, duration, recorded_cost
 from mixexp.experiments.store import State, Store
-from mixexp.experiments.worker import Job, Success, Task, attempt
+from mixexp.experiments.worker import Failure, Job, Success, Task, attempt
 
 ALL_TRIALS_SECONDS = 10
 ONE_TRIAL_SECONDS = 10
-LONG_ENOUGH_SECONDS = 0.1
+LONG_ENOUGH_SECONDS = 0.15
 FIRST_ITERATIONS = 100
 RECORD_BYTES = 1000  # of a fit in the journal and the tables
 
@@ -130,17 +130,20 @@ def _scaled_cost(job: Job) -> Cost | None:
     options = json.loads(job.estimator.options)
     is_chain = "burn_in" in options and isinstance(options.get("iterations"), int)
     wanted = options["iterations"] if is_chain else 1
-    length = min(wanted, FIRST_ITERATIONS)
-    first = True  # which pays for imports, and so does not count unless it is slow anyway
-    while True:
+
+    def timed(length: int) -> Success | Failure:
         shortened = options | {"iterations": length, "burn_in": None} if is_chain else options
         trial = job._replace(estimator=job.estimator._replace(options=json.dumps(shortened)))
-        result = attempt(Task(trial, 1, store=True))
-        if not isinstance(result, Success):
-            return None
-        enough = length == wanted or result.seconds > LONG_ENOUGH_SECONDS
-        if (enough and not first) or result.total_seconds > ONE_TRIAL_SECONDS / 4:
-            return Cost(
-                result.total_seconds + (wanted / length - 1) * result.seconds, len(result.file or b"")
-            )
-        first, length = False, min(wanted, 5 * length)
+        return attempt(Task(trial, 1, store=True))
+
+    length, shorter, shorter_seconds = min(wanted, FIRST_ITERATIONS), 0, 0.0
+    result = timed(length)
+    if isinstance(result, Success) and result.total_seconds < ONE_TRIAL_SECONDS / 4:
+        result = timed(length)  # the first paid for imports and for the scorer's grids
+    while isinstance(result, Success) and length < wanted and result.seconds < LONG_ENOUGH_SECONDS:
+        shorter, shorter_seconds, length = length, result.seconds, min(wanted, 5 * length)
+        result = timed(length)
+    if not isinstance(result, Success):
+        return None
+    pace = (result.seconds - shorter_seconds) / (length - shorter)
+    return Cost(result.total_seconds + pace * (wanted - length), len(result.file or b""))

@@ -34,7 +34,7 @@ def find_class(kind: str, registry: Mapping[str, str], base: type[K]) -> type[K]
     noun = base.__name__.lower()
     module, colon, name = registry.get(kind, kind).partition(":")
     if not colon:
-        raise MixexpError(f"There is no {noun} kind '{kind}'. {suggest(kind, registry)}")
+        raise MixexpError(f"There is no {noun} kind '{kind}'. {suggest(kind.lower(), registry)}")
     try:
         found = getattr(importlib.import_module(module), name)
     except Exception as error:  # a user's module can fail in any way

@@ -98,7 +98,8 @@ def parse(text: str | bytes, source: str) -> Document:
         marks = sorted({mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark})
         raise MixexpError(
             f"{source}, line {' to '.join(map(str, marks))}: not valid YAML: {error.problem}. "
-            "Indent with spaces, not tabs, close every bracket, and quote text that holds ':', '#' or '\\'."
+            "Indent and follow each ':' with plain spaces, not tabs or no-break spaces; close every bracket; "
+            "and put text that holds ': ' or ' #' in single quotes."
         ) from None
     except yaml.YAMLError:
         raise MixexpError(f"{source} is not UTF-8 text. Save it as plain text in UTF-8.") from None

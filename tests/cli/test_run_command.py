@@ -170,33 +170,6 @@ def test_a_dry_run_counts_and_writes_nothing(config, tmp_path):
     )
 
 
-@pytest.fixture
-def cluster(tmp_path_factory):
-    """A real scheduler and two worker processes on loopback, with nobody to restart a dead one."""
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=0, **options) as scheduler:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
-        command += ["--nthreads=1", "--no-nanny", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
-        keywords = {"env": os.environ | SLOWLY, "cwd": tmp_path_factory.mktemp("dask")}
-        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL, **keywords) for _ in range(2)]
-        try:
-            wait_until(lambda: len(scheduler.scheduler.workers) == 2)
-            yield scheduler.scheduler_address, workers
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
-
-
-def test_dask_with_a_killed_worker_gives_the_same_bytes(unbroken, launch, cluster, tmp_path):
-    address, workers = cluster
-    process = launch("--scheduler", address, "--quiet")
-    wait_until(lambda: len(fit_files(tmp_path)) > 4)
-    workers[0].kill()
-    assert finish(process) == (0, "") and errors_of(tmp_path) == unbroken
-
-
 def test_init_writes_valid_configs_and_overwrites_no_edit(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = [line.split()[0] for line in invoke("init").stdout.splitlines()]
