@@ -9,7 +9,19 @@ import click
 
 from mixexp.errors import MixexpError
 
-COMMANDS = ("run", "summarize", "status", "init", "fit", "predict", "sample", "diagnose", "compare", "rate")
+COMMANDS = (
+    "run",
+    "summarize",
+    "status",
+    "init",
+    "simulate",
+    "fit",
+    "predict",
+    "sample",
+    "diagnose",
+    "compare",
+    "rate",
+)
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 
