@@ -16,7 +16,9 @@ from mixexp.settings import build
 MAX_ROWS = 10_000_000
 
 
-def simulate(kind: str, n: int, *, seed: int | None = None, options: dict[str, Any] | None = None) -> pd.DataFrame:
+def simulate(
+    kind: str, n: int, *, seed: int | None = None, options: dict[str, Any] | None = None
+) -> pd.DataFrame:
     """A sample of n rows from a population, whose `kind` and `options` are as in a config."""
     if not 1 <= n <= MAX_ROWS:
         raise MixexpError(f"The number of rows must be from 1 to {MAX_ROWS:,}.")

@@ -1,6 +1,7 @@
 """One column of a user's table, as its distinct values read both as numbers and as text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NoReturn
@@ -37,6 +38,14 @@ class Cells:
     def title(self) -> str:
         return f"{source_of(self.frame)}, column '{self.name}'"
 
+    @property
+    def value_labels(self) -> dict[int, str]:
+        return dict(self.frame.attrs.get("labels", {}).get(self.name, {}))
+
+    @property
+    def is_boolean(self) -> bool:
+        return len(self.values) > 0 and all(isinstance(value, bool | np.bool_) for value in self.values)
+
     @cached_property
     def texts(self) -> list[str]:
         values = self.numbers if self.values.dtype.kind == "f" else self.values
@@ -64,7 +73,7 @@ class Cells:
             self.refuse(
                 self.is_word,
                 "is not a number. Write a plain number such as 1234.5, or leave the cell empty if the value "
-                "is missing",
+                "is missing. A column of labels must be fitted as unordered, or as ordered with its levels",
             )
         if (huge := np.abs(self.numbers) > 1e150).any():
             self.refuse(huge, "is infinite or too large to square. Rescale the column, or empty the cell")
@@ -101,7 +110,12 @@ def plain(number: float) -> int | float:
 
 
 def spell(value: object) -> str:
-    return str(plain(value) if isinstance(value, float) else value).strip()
+    return unicodedata.normalize("NFC", str(plain(value) if isinstance(value, float) else value).strip())
+
+
+def loosely(text: str) -> str:
+    """Text without what varies when people type the same thing: case, spacing and a full stop."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold().strip(" .\0"))
 
 
 def source_of(frame: pd.DataFrame) -> str:
@@ -113,7 +127,7 @@ def match_name(name: str, known: Iterable[object]) -> str | None:
     names = [str(each) for each in known]
     if name in names:
         return name
-    alike = {each for each in names if _squeezed(each) == _squeezed(name)}
+    alike = {each for each in names if loosely(each) == loosely(name)}
     return alike.pop() if len(alike) == 1 else None
 
 
@@ -123,7 +137,3 @@ def find_cells(frame: pd.DataFrame, name: str) -> Cells:
         remedy = suggest(name, map(str, frame.columns))
         raise MixexpError(f"{source_of(frame)} has no column '{name}'. {remedy}")
     return Cells(frame, header)
-
-
-def _squeezed(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())

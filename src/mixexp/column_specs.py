@@ -43,7 +43,7 @@ class ColumnSpec:
                 raise self.error(f"levels need two whole numbers, like 1..45, at most {MAX_LEVELS:,} apart.")
             return tuple(range(int(low), int(high) + 1))
         texts = [text.strip() for text in next(csv.reader([self.range], skipinitialspace=True))]
-        codes = {label: code for code, label in value_labels(self.cells).items()}
+        codes = {label: code for code, label in self.cells.value_labels.items()}
         numbers = [codes.get(text, to_number(text)) for text in texts]
         levels = tuple(map(plain, numbers) if all(map(math.isfinite, numbers)) else texts)
         if "" in levels or len(set(levels)) < len(levels):
@@ -60,7 +60,3 @@ def parse_spec(text: str, frame: pd.DataFrame) -> ColumnSpec:
     if (spec.kind or spec.range) and spec.kind not in KINDS:
         raise spec.error(f"'{kind}' is not a kind. {suggest(kind, KINDS)}")
     return spec
-
-
-def value_labels(cells: Cells) -> dict[int, str]:
-    return dict(cells.frame.attrs.get("labels", {}).get(cells.name, {}))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from mixexp.sheets import Row, check_body, column_names, find_header
 
 SEPARATORS = "\t;|,"
 HEAD_ROWS = 1000
+EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
 GROUPED = {mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ",."}
 
@@ -50,9 +51,9 @@ def read_delimited(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]
             na_values=[""],
             skipinitialspace=True,
             skip_blank_lines=False,
-            float_precision="round_trip",
             low_memory=False,
             chunksize=block_rows or 2**31 - 1,
+            **EXACT_FLOATS,
         ):
             for j in block.select_dtypes(exclude="number"):
                 block[j] = _tidy(Cells(block, str(j)), separator, keep_text=bool(block_rows))

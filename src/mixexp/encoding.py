@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mixexp.arrays import Booleans, Floats
-from mixexp.cells import MISSING_LABELS, Cells, plain, spell
+from mixexp.cells import MISSING_LABELS, Cells, loosely, plain, spell
 from mixexp.columns import Bins, Column, Continuous, Count, Levelled, Ordered, Semicontinuous, is_discrete
 
 # A level that has passed through a float32 still matches.
@@ -35,11 +35,11 @@ def bins_of(column: Column) -> Bins | None:
 
 
 def _encode_labels(column: Levelled, cells: Cells) -> tuple[Floats, Booleans]:
-    """Letter case is ignored unless it tells two levels apart."""
+    """Case and spacing are ignored unless they tell two levels apart."""
     exact = {spell(level): float(code) for code, level in enumerate(column.levels)}
-    folded = {label.casefold(): code for label, code in exact.items()}
+    folded = {loosely(label): code for label, code in exact.items()}
     loose = folded if len(folded) == len(exact) else {}
-    codes = np.array([exact.get(text, loose.get(text.casefold(), np.nan)) for text in cells.texts], float)
+    codes = np.array([exact.get(text, loose.get(loosely(text), np.nan)) for text in cells.texts], float)
     missing = np.array([text.casefold() in MISSING_LABELS for text in cells.texts], bool)
     return codes, np.isnan(codes) & ~missing
 

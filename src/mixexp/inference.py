@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixexp.arrays import Floats, Integers
 from mixexp.cells import Cells, find_cells, plain, source_of, spell
-from mixexp.column_specs import MAX_LEVELS, ColumnSpec, parse_spec, value_labels
+from mixexp.column_specs import MAX_LEVELS, ColumnSpec, parse_spec
 from mixexp.columns import Bins, Column, Continuous, Count, Level, Ordered, Semicontinuous, Unordered
 from mixexp.data import Data
 from mixexp.encoding import bins_of, describe, encode
@@ -111,7 +111,7 @@ def _column(spec: ColumnSpec, weights: Floats) -> Column:
     }
     if kind in ("ordered", "unordered"):
         levels = spec.levels() if spec.range else _levels_seen(spec, kind, weights)
-        labels = tuple((label, code) for code, label in value_labels(cells).items() if code in levels)
+        labels = tuple((label, code) for code, label in cells.value_labels.items() if code in levels)
         return (Ordered if kind == "ordered" else Unordered)(**shared, levels=levels, labels=labels)
     if kind == "count":
         if spec.range:
@@ -154,7 +154,7 @@ def _levels_seen(spec: ColumnSpec, kind: str, weights: Floats) -> tuple[Level, .
         categories = Cells(pd.DataFrame({cells.name: cells.series.dtype.categories}), cells.name)
         is_numeric = categories.values.dtype.kind in "iuf"
         levels = [*map(plain, categories.numbers)] if is_numeric else [*dict.fromkeys(categories.texts)]
-    elif len(cells.values) and all(isinstance(value, bool | np.bool_) for value in cells.values):
+    elif cells.is_boolean:
         levels = [False, True]
     elif cells.is_word.any():
         levels = labels_of(cells)
@@ -163,7 +163,7 @@ def _levels_seen(spec: ColumnSpec, kind: str, weights: Floats) -> tuple[Level, .
             raise spec.error(f"labels need their order, as in {spec.name}:ordered:{example}.")
     else:
         tally = Tally.of(cells, weights)
-        has_gaps = kind == "ordered" and len(tally.values) and tally.is_run and not value_labels(cells)
+        has_gaps = kind == "ordered" and len(tally.values) and tally.is_run and not cells.value_labels
         levels = [*map(plain, tally.values[0] + np.arange(tally.span) if has_gaps else tally.values)]
     if not 0 < len(levels) <= MAX_LEVELS:
         raise spec.error(f"there are {len(levels):,} levels, and must be from 1 to {MAX_LEVELS:,}.")

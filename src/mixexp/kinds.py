@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mixexp.arrays import Floats
-from mixexp.cells import MISSING_LABELS, Cells
+from mixexp.cells import MISSING_LABELS, Cells, loosely
 
 FEW_VALUES = 50
 WIDEST_RUN = 200
@@ -76,7 +76,7 @@ def what_else(cells: Cells, weights: Floats) -> str | None:
     is_time = cells.values.dtype.kind in "mM" or isinstance(cells.series.dtype, pd.PeriodDtype)
     if is_time or all(map(DATE.fullmatch, labels)):
         return "holds dates"
-    if is_mostly_numbers(cells):
+    if _is_mostly_numbers(cells):
         return None
     is_named = ID_NAME.search(cells.name) and len(labels) > 2
     is_rare = len(labels) > max(10, weights.sum() / 2) or len(labels) > 20 * FEW_VALUES
@@ -104,7 +104,7 @@ def _odd_numbers(cells: Cells, tally: Tally) -> str | None:
     return "looks like an identifier" if is_named or ((is_serial or is_sorted) and not is_year) else None
 
 
-def is_mostly_numbers(cells: Cells) -> bool:
+def _is_mostly_numbers(cells: Cells) -> bool:
     """Whether a column's text is more likely stray words, or numbers with units, than labels."""
     if isinstance(cells.series.dtype, pd.CategoricalDtype):
         return False
@@ -116,8 +116,12 @@ def is_mostly_numbers(cells: Cells) -> bool:
 def guess_kind(cells: Cells, weights: Floats) -> str:
     if isinstance(cells.series.dtype, pd.CategoricalDtype):
         return "ordered" if cells.series.dtype.ordered else "unordered"
-    if cells.is_word.any() and not is_mostly_numbers(cells):
-        _refuse_case_twins(cells)
+    if cells.is_boolean:
+        return "ordered"
+    if cells.value_labels and np.isin(cells.numbers, list(cells.value_labels)).all():
+        return "ordered" if len(cells.numbers) <= FEW_VALUES else "unordered"
+    if cells.is_word.any() and not _is_mostly_numbers(cells):
+        _refuse_twins(cells)
         return "unordered"
     tally = Tally.of(cells, weights)
     _refuse_missing_codes(cells, tally)
@@ -150,13 +154,13 @@ def _is_long_tailed_count(tally: Tally) -> bool:
     return bool(starts_densely and thins_out and not is_heaped)
 
 
-def _refuse_case_twins(cells: Cells) -> None:
+def _refuse_twins(cells: Cells) -> None:
     seen: dict[str, str] = {}
     for label in labels_of(cells):
-        if (twin := seen.setdefault(label.casefold(), label)) != label:
+        if (twin := seen.setdefault(loosely(label), label)) != label:
             cells.refuse(
                 np.array(cells.texts) == label,
-                f"differs from '{twin}' only in case. To merge them, list the levels, as in "
+                f"looks like another way to type '{twin}'. To merge them, list the levels, as in "
                 f"-c {cells.name}:unordered:{twin},...; to keep both, give -c {cells.name}:unordered",
             )
 

@@ -32,7 +32,7 @@ def find_columns(columns: Sequence[Column], target: Names, given: Names) -> tupl
     return targets, others
 
 
-def refuse_other_questions(only: Conditional) -> MixexpError:
+def _refusal(only: Conditional) -> MixexpError:
     flags = f"--target {only.target}" + (f" --given {','.join(only.given)}" if only.given else "")
     return MixexpError(
         f"This fit is of one conditional distribution, not a joint one, and answers only {flags}. "
@@ -61,13 +61,12 @@ class Question:
         interval: float = 0.9,
         draws: bool = False,
     ) -> "Question":
-        if only := density.only:
-            given = only.given if given is None and target else given
         targets, others = find_columns(density.columns, target, given)
-        if only:
-            fitted = find_columns(density.columns, [only.target], only.given)
-            if (targets, set(others)) != (fitted[0], set(fitted[1])):
-                raise refuse_other_questions(only)
+        if only := density.only:
+            own_target, own_given = find_columns(density.columns, [only.target], only.given)
+            others = own_given if given is None else others
+            if (targets, set(others)) != (own_target, set(own_given)):
+                raise _refusal(only)
         question = cls(targets, others, mean, np.ravel(quantiles).tolist(), interval, draws)
         question._check(density.columns)
         return question
