@@ -59,6 +59,8 @@ def run(
     """
     deadline = time.monotonic() + (np.inf if max_time is None else max_time)
     part = None if shard is None else Shard.parse(shard)
+    if any(number is not None and number < 1 for number in (workers, batch)):
+        raise MixexpError("`workers` and `batch` must be at least 1.")
     if part and prune:
         raise MixexpError("--prune needs the whole run to itself. Leave out --shard.")
     plan, folder = prepare(config, output, settings)
@@ -120,7 +122,7 @@ class _Work:
         self.done = self.failed = 0
         self.first_failure = ""
         if damaged := int((mine & (states == State.DAMAGED)).sum()):
-            session.say(f"{damaged:,} fits have a damaged or missing file, and are done again.")
+            session.say(f"Fits whose file is damaged or missing are done again: {damaged:,}.")
         session.say(
             f"{session.folder}: {planned - self.unfinished:,} of {planned:,} fits are done, "
             f"{len(self.schedule):,} to do now."
@@ -177,7 +179,10 @@ class _Work:
             )
         if self.failed:
             listed = self.session.folder / "failures.csv"
-            raise FitsFailed(f"{self.failed:,} fits failed; see {listed}. The first: {self.first_failure}")
+            raise FitsFailed(
+                f"{self.failed:,} of {self.done + self.failed:,} fits failed; see {listed}. "
+                f"The first: {self.first_failure}"
+            )
 
 
 def with_progress(items: Iterator[Item], total: int, quiet: bool) -> Iterator[Item]:

@@ -56,6 +56,7 @@ def open_session(
             with locks.gate(folder):
                 alone = locks.claim(folder, shard and shard.name, held)
                 _adopt(plan, folder, alone, replace)
+            session.log(f"Started with {plan.manifest.versions} on {plan.manifest.machine}.")
             try:
                 yield session
             except (KeyboardInterrupt, SystemExit):
@@ -99,20 +100,30 @@ def refuse_to_drop_rows(earlier: Manifest | None, manifest: Manifest, folder: Pa
     if earlier is None:
         return
     store, keys = Store(folder), set(manifest.keys)
+    recoded = set(map(without_versions, keys))
+
+    def why_dropped(key: str, replicate: int) -> str | None:
+        record = store.record(key, replicate)
+        if replicate > earlier.replicates or record is None or record.scoring != earlier.scoring:
+            return None  # it has no row now
+        if key not in keys and without_versions(key) in recoded:
+            return "its code or an input file has changed"
+        if key not in keys:
+            return "the config leaves it out, or has changed an option or the seed"
+        if replicate > manifest.replicates:
+            return "the config has fewer replicates"
+        if record.scoring != manifest.scoring and record.file is None:
+            return "the metrics have changed, and without stored draws it must be fitted again"
+        return None
+
     dropped = [
-        cell
+        (cell, cause)
         for cell in earlier.cells
         for replicate in store.replicates(cell.key)
-        if replicate <= earlier.replicates and (cell.key not in keys or replicate > manifest.replicates)
-        if (record := store.record(cell.key, replicate)) and record.metrics is not None
+        if (cause := why_dropped(cell.key, replicate))
     ]
     if dropped:
-        first = dropped[0]
-        cause = "the config leaves it out, or has changed an option or the seed"
-        if first.key in keys:
-            cause = "the config has fewer replicates"
-        elif without_versions(first.key) in map(without_versions, keys):
-            cause = "its code or an input file has changed"
+        first, cause = dropped[0]
         raise MixexpError(
             f"This would drop {len(dropped):,} finished rows from the tables of {folder}, the first of them "
             f"'{first.estimator}' on '{first.population}' at n = {first.n}: {cause}. "

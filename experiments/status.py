@@ -39,7 +39,7 @@ class Status:
             f"{planned} fits: {self.done} done, {self.failed} failed, {self.left} left",
         ]
         if self.damaged:
-            lines.append(f"{self.damaged} of those left had finished, but their file is damaged or missing")
+            lines.append(f"Among those left, with a damaged or missing file: {self.damaged}")
         if self.left and self.seconds_left is not None:
             lines.append(f"Time still needed: about {duration(self.seconds_left)} on one core")
         if self.failed:

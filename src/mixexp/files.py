@@ -1,6 +1,7 @@
 """Writing a file so that it appears whole or not at all."""
 
 import os
+import re
 import uuid
 from pathlib import Path
 
@@ -27,4 +28,5 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def spreadsheet_text(label: str) -> str:
     """A label for a CSV file, which a spreadsheet will not run as a formula."""
-    return f"'{label}" if label.startswith(("=", "+", "-", "@")) else label
+    is_formula = label.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+(e[-+]?\d+)?", label)
+    return f"'{label}" if is_formula else label

@@ -164,6 +164,12 @@ def test_a_new_conditional_is_scored_from_the_stored_fits(monkeypatch):
     assert fit_files(OUT) == files and mixexp.status(OUT).left == 0
 
 
+def test_a_new_conditional_without_stored_draws_asks_first():
+    write_config(Path(), store_draws="none")
+    run()
+    assert "fitted again" in run("--set", "conditionals={target: y}", status=2).stderr
+
+
 def flip_a_byte(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
@@ -243,10 +249,10 @@ def test_verify_finds_a_drift_and_redo_never_mixes_it_in(monkeypatch):
 
 
 def test_labels_stay_text_and_inside_the_folder(tmp_path):
-    labels = ["../../../x", "=1+1", 'a, "b"']
+    labels = ["../../../x", "=1+1", 'a, "b"', "-0.5"]
     write_config(Path(), replicates=1, estimators=[{"kind": "frequency", "label": label} for label in labels])
     run()
-    assert [row["estimator"] for row in rows(OUT / "errors.csv")] == ["../../../x", "'=1+1", 'a, "b"']
+    assert [row["estimator"] for row in rows(OUT / "errors.csv")] == [labels[0], "'=1+1", *labels[2:]]
     assert list(RunFolder(OUT).tables().errors.estimator) == labels
     outside = [path for path in Path().rglob("*") if path.is_file() and OUT not in path.parents]
     assert outside == [Path("toy.yaml")] and attempts() == 1
