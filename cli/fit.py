@@ -77,11 +77,11 @@ def _check_output(data: Path, output: Path) -> None:
     """Before any work, and so that a slip never replaces a table."""
     import h5py
 
-    if not (os.path.isdir(output.parent) and os.access(output.parent, os.W_OK)):  # noqa: PTH112
+    if not os.access(output.parent, os.W_OK | os.X_OK):
         raise MixexpError(f"Cannot write {output}. Check that its folder exists and is writable.")
-    if not os.path.exists(output):  # noqa: PTH110
+    if not os.access(output, os.F_OK):
         return
-    if data.exists() and output.samefile(data):
+    if os.access(data, os.F_OK) and output.samefile(data):
         raise MixexpError(f"{output} is the input. Give -o another name, such as {data.stem}.h5.")
     if not output.is_file() or (output.suffix != ".h5" and not h5py.is_hdf5(output)):
         raise MixexpError(f"{output} exists and is not a fit. Give -o another name, or delete it first.")

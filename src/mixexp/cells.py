@@ -32,7 +32,8 @@ class Cells:
             self._which, distinct = pd.factorize(self.series)
         except (TypeError, NotImplementedError) as error:
             raise MixexpError(f"{self.title} holds lists or records. Give one value a cell.") from error
-        self.values: NDArray[Any] = np.asarray(distinct)
+        self.is_time = distinct.dtype.kind in "mM" or isinstance(distinct.dtype, pd.PeriodDtype)
+        self.values: NDArray[Any] = np.asarray(distinct.astype(str) if self.is_time else distinct)
 
     @property
     def title(self) -> str:

@@ -20,6 +20,7 @@ SEPARATORS = "\t;|,"
 HEAD_ROWS = 1000
 EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
+SPACED = re.compile(r"[-+.\d]+( +\S+)+")
 GROUPED = {mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ",."}
 
 
@@ -30,9 +31,11 @@ def read_delimited(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]
     head = list(islice(_rows(path, separator), HEAD_ROWS))
     start = find_header(head, place)
     # pandas would pad a short row in silence, so the rows are first checked in a pass of their own.
-    check_body(_rows(path, separator), head, start, place)
+    check_body(_rows(path, separator, strict=True), head, start, place)
     names = column_names(head[start])
     samples = [_sample(head[start + 1 :], j) for j in range(len(names))]
+    if len(names) == 1 and " " in names[0] and any(map(SPACED.fullmatch, samples[0])):
+        raise MixexpError(f"{path} has spaces between its cells. Save it with commas, semicolons or tabs.")
     if separator == ";":
         _refuse_grouping_points(path, names, samples)
     texts = [j for j, sample in enumerate(samples) if block_rows or np.isnan([*map(to_number, sample)]).any()]
@@ -67,9 +70,15 @@ def _open(path: Path) -> IO[str]:
     return opener(path, "rt", encoding="utf-8-sig")
 
 
-def _rows(path: Path, separator: str) -> Iterator[Row]:
+def _rows(path: Path, separator: str, strict: bool = False) -> Iterator[Row]:
     with _open(path) as file:
-        yield from csv.reader(file, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict)
+        try:
+            yield from reader
+        except csv.Error as error:
+            raise MixexpError(
+                f"{path}, line {reader.line_num}: {error}. Look for a stray double quote here or above."
+            ) from error
 
 
 def _regularity(path: Path, separator: str) -> tuple[int, bool]:

@@ -27,7 +27,7 @@ class Diagnosis:
 
     @property
     def convergence(self) -> pd.DataFrame:
-        """ESS and R-hat, NaN for what never varies. Empty for an estimator that runs no chains."""
+        """ESS and R-hat, NaN for what never varies or has too few draws. Empty if no chains were run."""
         rows = {
             label: [self.statistics[f"{name}_{figure}"] for figure in ("ess", "rhat")]
             for name, label in QUANTITIES.items()
@@ -98,7 +98,7 @@ class Diagnosis:
     def __str__(self) -> str:
         parts = [repr(self.fit).strip("<>")]
         if self.is_sampled:
-            parts.append(self.convergence.round({"ess": 0, "rhat": 3}).to_string(na_rep="constant"))
+            parts.append(self.convergence.round({"ess": 0, "rhat": 3}).to_string(na_rep="-"))
         if len(posterior := self.m_posterior) > 1:
             likely = posterior.nlargest(12).sort_index().to_frame().T.round(3)
             parts.append(

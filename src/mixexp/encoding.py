@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mixexp.arrays import Booleans, Floats
-from mixexp.cells import MISSING_LABELS, Cells, loosely, plain, spell
-from mixexp.columns import Bins, Column, Continuous, Count, Levelled, Ordered, Semicontinuous, is_discrete
+from mixexp.cells import MISSING_LABELS, Cells, loosely, plain, spell, to_number
+from mixexp.columns import Bins, Column, Continuous, Count, Levelled, Ordered, Semicontinuous
 
 # A level that has passed through a float32 still matches.
 ROUNDING = 2e-7
@@ -39,7 +39,11 @@ def _encode_labels(column: Levelled, cells: Cells) -> tuple[Floats, Booleans]:
     exact = {spell(level): float(code) for code, level in enumerate(column.levels)}
     folded = {loosely(label): code for label, code in exact.items()}
     loose = folded if len(folded) == len(exact) else {}
-    codes = np.array([exact.get(text, loose.get(loosely(text), np.nan)) for text in cells.texts], float)
+    texts = zip(cells.texts, cells.numbers.tolist(), strict=True)
+    as_numbers = {to_number(label): code for label, code in exact.items()}  # 1.0 is the 1 of 1, 2, 3+
+    codes = np.array(
+        [exact.get(t, loose.get(loosely(t), as_numbers.get(x, np.nan))) for t, x in texts], float
+    )
     missing = np.array([text.casefold() in MISSING_LABELS for text in cells.texts], bool)
     return codes, np.isnan(codes) & ~missing
 
@@ -91,9 +95,9 @@ def decode_rows(columns: Sequence[Column], rows: Floats, which: Sequence[int]) -
 
 
 def as_spelt(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-    """The frame with the numbers of discrete columns as text, written the way that the data had them."""
+    """The frame with the numbers of modelled columns as text, written the way that the data had them."""
     frame = frame.copy(deep=False)
-    spellings = {column.name: column.spelling for column in columns if is_discrete(column)}
+    spellings = {column.name: column.spelling for column in columns}
     for j, (name, values) in enumerate(frame.items()):
         if name in spellings and (values.dtype.kind == "f" or (values.dtype.kind == "i" and spellings[name])):
             cells, spelling = Cells(values.to_frame(), name), spellings[name]

@@ -128,13 +128,13 @@ def _column(spec: ColumnSpec, weights: Floats) -> Column:
     lower, upper = spec.bounds()
     if kind == "continuous":
         _warn_of_ties(cells, tally.heavy_ties)
-        return Continuous(name=spec.name, lower=lower, upper=upper)
+        return Continuous(**shared, lower=lower, upper=upper)
     if upper is not None:
         raise spec.error("a semicontinuous column has only a lower bound, as in semicontinuous:0.")
     if lower is None:
         lower = 0.0 if spec.kind else float(tally.values[0])
     _warn_of_ties(cells, tally.heavy_ties[tally.heavy_ties > lower])
-    return Semicontinuous(name=spec.name, bound=lower)
+    return Semicontinuous(**shared, bound=lower)
 
 
 def _warn_of_ties(cells: Cells, ties: Floats) -> None:
@@ -156,7 +156,7 @@ def _levels_seen(spec: ColumnSpec, kind: str, weights: Floats) -> tuple[Level, .
         levels = [*map(plain, categories.numbers)] if is_numeric else [*dict.fromkeys(categories.texts)]
     elif cells.is_boolean:
         levels = [False, True]
-    elif cells.is_word.any():
+    elif cells.is_word.any() or (kind == "unordered" and (np.abs(cells.numbers) >= 2**53).any()):
         levels = labels_of(cells)
         if kind == "ordered" and len(levels) > 2 and not _sorts_as_dates(levels):
             example = ",".join(map(spell, levels[:3]))

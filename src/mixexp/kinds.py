@@ -73,8 +73,7 @@ def what_else(cells: Cells, weights: Floats) -> str | None:
     if not cells.is_word.any():
         return _odd_numbers(cells, Tally.of(cells, weights))
     labels = labels_of(cells)
-    is_time = cells.values.dtype.kind in "mM" or isinstance(cells.series.dtype, pd.PeriodDtype)
-    if is_time or all(map(DATE.fullmatch, labels)):
+    if cells.is_time or all(map(DATE.fullmatch, labels)):
         return "holds dates"
     if _is_mostly_numbers(cells):
         return None

@@ -17,7 +17,7 @@ from mixexp.states import keeping, required_columns, typical_states, with_values
 
 CELLS = 20
 MAX_COUNTS = 1000
-STATES = 200
+CONDITIONAL_ROWS = 1000
 # A miss is a gap that is both large enough to matter and too large to be chance.
 LEAST_GAP = 0.01
 SIGNIFICANCE = 0.001
@@ -47,9 +47,9 @@ def marginals(density: Density, data: Data) -> pd.DataFrame:
 
 def _marginal(density: Density, data: Data, j: int, given: list[int]) -> pd.DataFrame:
     column = data.columns[j]
-    if given and len(data.rows) > STATES * CELLS:
+    if given and len(data.rows) > CONDITIONAL_ROWS:
         # Both sides of the comparison use the same rows, so thinning them adds no error of its own.
-        chosen = np.random.default_rng(0).multivariate_hypergeometric(data.counts, STATES * CELLS)
+        chosen = np.random.default_rng(0).multivariate_hypergeometric(data.counts, CONDITIONAL_ROWS)
         data = Data(data.columns, data.rows[chosen > 0], chosen[chosen > 0])
     states, values = typical_states(data, given, len(data.rows)), data.rows[:, j]
     if is_discrete(column):

@@ -88,7 +88,8 @@ def read_queries(
         else:
             unknown = notes.point_at(f"{cause}, so the estimate is left empty", cells, outside)
             undefined |= unknown
-        notes.count(f"'{column.name}' is missing", np.isnan(rows[:, j]) & ~unknown)
+        outcome = "it is summed out, or the estimate is left empty where it cannot be"
+        notes.count(f"'{column.name}' is missing, so {outcome}", np.isnan(rows[:, j]) & ~unknown)
         if j in given and not isinstance(column, Levelled):
             beyond = (codes < np.nanmin(data.rows[:, j])) | (codes > np.nanmax(data.rows[:, j]))
             note = f"'{column.name}' is outside the range of the data, so the estimate is an extrapolation"

@@ -5,6 +5,7 @@ file's name (`source`), Stata's value labels (`labels`) and how numbers were wri
 """
 
 import logging
+import os
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -40,7 +41,7 @@ def read_blocks(table: Table, block_rows: int) -> Iterator[pd.DataFrame]:
 
 
 def _read(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (unlike Path's, it never raises)
         raise MixexpError(f"There is no file {path}. Give the path of a table on disk, not a folder or pipe.")
     reader = READERS.get(path.suffix.lower(), read_delimited)
     try:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mixexp.arrays import Floats, blocks
-from mixexp.cells import find_cells, source_of
+from mixexp.cells import find_cells, source_of, spell
 from mixexp.columns import is_discrete, positions
 from mixexp.conditionals import Target
 from mixexp.data import Data, distinct_rows
@@ -57,7 +57,7 @@ def sample(
 def _one_row(data: Data, values: Mapping[str, Any]) -> pd.DataFrame:
     names = split_names(list(values), [column.name for column in data.columns])
     positions(data.columns, names)
-    if not all(map(np.isscalar, values.values())):
+    if not all(np.isscalar(value) and spell(value) not in ("", "nan") for value in values.values()):
         raise MixexpError("Give one value for each given column, or a table with a row for each state.")
     frame = pd.DataFrame([list(values.values())], columns=names, index=pd.Index([1], name="row"))
     frame.attrs["source"] = "The given values"

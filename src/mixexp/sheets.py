@@ -26,10 +26,13 @@ def find_header(head: Sequence[Row], place: str) -> int:
     lengths = sorted(count for count in filled if count)
     if not lengths:
         raise MixexpError(f"{place} 1: the file is empty. Give a table with a header row.")
-    usual = lengths[len(lengths) // 2]
-    # A header may leave one name out, above row numbers. A title fills one cell, or is cut short.
-    least = usual if usual <= 2 else usual - 1
-    start = next(i for i, row in enumerate(head) if filled[i] >= least and len(row) >= usual)
+    full = lengths[int(0.85 * (len(lengths) - 1))]
+    # A title fills one cell or few. A header may leave one name out, above row numbers.
+    is_header = (
+        count >= max(full - 1, min(full, 2)) or (len(row) == 2 and not row[0] and count == 1)
+        for row, count in zip(head, filled, strict=True)
+    )
+    start = next(i for i, found in enumerate(is_header) if found)
     numbers = sum(not math.isnan(to_number(cell.replace(",", "."))) for cell in head[start])
     if 2 * numbers >= filled[start]:
         raise MixexpError(
