@@ -7,7 +7,7 @@ from mixexp.core_cython.jain_neal cimport jain_neal
 from mixexp.core_cython.latents cimport store_latents
 from mixexp.core_cython.level_counts cimport update_by_counts
 from mixexp.core_cython.likelihood cimport refresh_likelihoods
-from mixexp.core_cython.model cimport CATEGORICAL, Column, Mixture, Model, Tries, table_scratch
+from mixexp.core_cython.model cimport BLOCK, CATEGORICAL, Column, Mixture, Model, Tries, table_scratch
 from mixexp.core_cython.regressors cimport fill_regressors, impute
 from mixexp.core_cython.reversible_jump cimport reversible_jump
 from mixexp.core_cython.rng cimport bitgen_of
@@ -42,7 +42,7 @@ cdef class Chain(Model):
         self.list_members(rows.counts, mix.on_counts and not holds_latents)
         # Scratch for the hungriest move: per component, per row, a small matrix, or a table.
         scratch = 3 * (MAX_COMPONENTS + 2) + 4 * mix.stride * mix.on_counts + table_scratch(mix)
-        scratch += 2 * (mix.most_coefficients + 2) ** 2
+        scratch += 2 * (mix.most_coefficients + 2) ** 2 + mix.most_coefficients * BLOCK
         if holds_latents:
             mix.latents = <double*> self.keep(np.zeros((mix.d, mix.members)))
             scratch += (2 * mix.d + 4) * (mix.members + 4 * mix.d + 2) + 2 * mix.width

@@ -8,27 +8,38 @@ from mixexp.core_cython.linalg cimport cholesky, solve_lower, solve_upper
 from mixexp.core_cython.model cimport BLOCK, Component, block_count, block_size, members_in_block
 from mixexp.core_cython.prior cimport distance_from_centre
 from mixexp.core_cython.rng cimport accept, gamma, normal
-from mixexp.core_cython.special cimport LANES, dispatched, lane_sum
+from mixexp.core_cython.special cimport LANES, dispatched, dot, lane_sum
 
 
 cdef void fill_grams(Mixture* mix) noexcept nogil:
     """Each column's regressors begin those of the next, so one Gram matrix per component serves all."""
-    cdef int size = mix.most_coefficients, k, i, other
-    cdef double* x = mix.work
-    cdef double* gram
-    cdef Py_ssize_t member
-    x[0] = 1
+    cdef int size = mix.most_coefficients, k
+    cdef Component* component
+    cdef Py_ssize_t block, start
     for k in range(mix.m):
-        gram = mix.components[k].gram
-        gram[0] = mix.components[k].size
-        if size == 1:
-            continue
-        memset(gram + 1, 0, (size * size - 1) * sizeof(double))
-        for member in range(mix.components[k].first, mix.components[k].stop):
-            for i in range(1, size):
-                x[i] = mix.regressors[(i - 1) * mix.stride + mix.member_row[member]]
-                for other in range(i + 1):
-                    gram[i * size + other] += x[i] * x[other]
+        component = &mix.components[k]
+        if size > 1:
+            memset(component.gram, 0, size * size * sizeof(double))
+            for block in range(block_count(component.stop - component.first)):
+                start = component.first + block * BLOCK
+                _add_to_gram(mix, mix.member_row + start, block_size(start, component.stop), component.gram)
+        component.gram[0] = component.size
+
+
+cdef dispatched _add_to_gram(const Mixture* mix, const int* rows, int count, double* gram) noexcept nogil:
+    cdef int size = mix.most_coefficients, term, other, i, padded = (count + LANES - 1) // LANES * LANES
+    cdef const double* regressor
+    cdef double* x
+    for i in range(padded):
+        mix.work[i] = i < count
+    for term in range(1, size):
+        regressor, x = mix.regressors + (term - 1) * mix.stride, mix.work + term * padded
+        for i in range(count):
+            x[i] = regressor[rows[i]]
+        for i in range(count, padded):
+            x[i] = 0
+        for other in range(term + 1):
+            gram[term * size + other] += dot(x, mix.work + other * padded, padded)
 
 
 cdef void update_by_latents(Mixture* mix, Column* column, const double* stored) noexcept nogil:

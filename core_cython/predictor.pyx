@@ -16,6 +16,17 @@ cdef class Predictor(Model):
         self.mix.work = <double*> self.keep(np.empty(table_scratch(&self.mix)))
         fill_regressors(&self.mix)
 
+    def regressors(self):
+        """Shape (row, term)."""
+        cdef const Column* last = &self.mix.columns[self.mix.d - 1]
+        cdef Py_ssize_t term, row
+        result = np.empty((self.mix.rows, last.first_term + last.terms))
+        cdef double[:, ::1] out = result
+        for term in range(out.shape[1]):
+            for row in range(out.shape[0]):
+                out[row, term] = self.mix.regressors[term * self.mix.stride + row]
+        return result
+
     def log_probs(self, double[::1] out):
         """For rows in which no observed column has a missing regressor."""
         with nogil:

@@ -15,7 +15,7 @@ from mixexp.core_cython.linalg cimport cholesky, log_normal_kernel, solve_lower,
 from mixexp.core_cython.model cimport CATEGORICAL, Column, Component, normalize_weights, reserve, swap_components, table_scratch
 from mixexp.core_cython.prior cimport cache_prior_constants, log_column_prior, log_m_prior
 from mixexp.core_cython.rng cimport accept, below, log_gamma_draw, normal
-from mixexp.core_cython.special cimport LANES, dispatched, exp, lane_sum, log
+from mixexp.core_cython.special cimport dispatched, dot, exp, log
 
 cdef enum:
     NEWTON_STEPS = 30
@@ -130,7 +130,7 @@ cdef bint climb(Mixture* mix, Search* search) noexcept nogil:
     cdef double value = log_posterior(mix, search, search.mode), tried, gain
     cdef int newton_step, i
     for newton_step in range(NEWTON_STEPS + 1):
-        differentiate(mix, search)
+        _differentiate(mix, search)
         if not damped_cholesky(search):
             return False
         solve_lower(search.factor, search.size, search.step)
@@ -200,7 +200,7 @@ cdef double log_posterior(Mixture* mix, Search* search, const double* x) noexcep
     return value - mix.n * math.log1p(weight / search.others_weight)
 
 
-cdef void differentiate(const Mixture* mix, Search* search) noexcept nogil:
+cdef dispatched _differentiate(const Mixture* mix, Search* search) noexcept nogil:
     """The gradient into `step` and the negative Hessian into `curvature`, at the trial component."""
     cdef Py_ssize_t n = mix.members, member
     cdef int size = search.size, j, i = 1, other
@@ -211,7 +211,7 @@ cdef void differentiate(const Mixture* mix, Search* search) noexcept nogil:
     cdef double fraction = weight / (weight + search.others_weight)
     for member in range(n):
         search.scores[member] = 1
-    _dot(search.share, search.scores, n, &gradient[0])
+    gradient[0] = dot(search.share, search.scores, n)
     memset(curvature, 0, size * size * sizeof(double))
     for j in range(mix.d):
         column = &mix.columns[j]
@@ -222,8 +222,8 @@ cdef void differentiate(const Mixture* mix, Search* search) noexcept nogil:
             residual = mix.latents[j * n + member] - mu
             search.scores[i * n + member] = column.shared * nu * residual
             search.scores[(i + 1) * n + member] = 0.5 - 0.5 * column.shared * nu * residual * residual
-        _dot(search.share, search.scores + i * n, n, &gradient[i])
-        _dot(search.share, search.scores + (i + 1) * n, n, &gradient[i + 1])
+        gradient[i] = dot(search.share, search.scores + i * n, n)
+        gradient[i + 1] = dot(search.share, search.scores + (i + 1) * n, n)
         pull = nu * column.precision[0] * (mu - column.centre[0])
         penalty = nu * column.nu_rate + 0.5 * pull * (mu - column.centre[0])
         curvature[i * size + i] = nu * (column.shared * gradient[0] + column.precision[0])
@@ -239,8 +239,7 @@ cdef void differentiate(const Mixture* mix, Search* search) noexcept nogil:
         for member in range(n):
             search.weighted[member] = search.share[member] * (1 - search.share[member]) * search.scores[i * n + member]
         for other in range(i + 1):
-            _dot(search.weighted, search.scores + other * n, n, &penalty)
-            curvature[i * size + other] -= penalty
+            curvature[i * size + other] -= dot(search.weighted, search.scores + other * n, n)
 
 
 cdef double log_categories_ratio(Mixture* mix, const Search* search, double* theta, bint adding) noexcept nogil:
@@ -307,17 +306,3 @@ cdef dispatched _log_add(const double* first, const double* second, Py_ssize_t c
     cdef Py_ssize_t i
     for i in range(count):
         out[i] = max(first[i], second[i]) + log(1 + exp(-math.fabs(first[i] - second[i])))
-
-
-cdef dispatched _dot(const double* first, const double* second, Py_ssize_t count, double* out) noexcept nogil:
-    cdef double[LANES] sums
-    cdef Py_ssize_t i
-    cdef int lane
-    for lane in range(LANES):
-        sums[lane] = 0
-    for i in range(count // LANES):
-        for lane in range(LANES):
-            sums[lane] += first[i * LANES + lane] * second[i * LANES + lane]
-    out[0] = lane_sum(sums)
-    for i in range(count // LANES * LANES, count):
-        out[0] += first[i] * second[i]

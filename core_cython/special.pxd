@@ -20,6 +20,20 @@ cdef inline double lane_sum(const double* sums) noexcept nogil:
     return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
 
 
+cdef inline double dot(const double* first, const double* second, Py_ssize_t count) noexcept nogil:
+    cdef double[LANES] sums
+    cdef Py_ssize_t i, lane
+    for lane in range(LANES):
+        sums[lane] = 0
+    for i in range(count // LANES):
+        for lane in range(LANES):
+            sums[lane] += first[i * LANES + lane] * second[i * LANES + lane]
+    cdef double total = lane_sum(sums)
+    for i in range(count // LANES * LANES, count):
+        total += first[i] * second[i]
+    return total
+
+
 cdef inline uint64_t _bits(double x) noexcept nogil:
     cdef uint64_t bits
     memcpy(&bits, &x, 8)

@@ -13,12 +13,7 @@ from mixexp.core_cython.rng cimport gamma, normal
 cdef double SHIFT_SHAPE = 2.0            # the means part by δ = 2 Beta(2, 2) - 1 standard deviations
 cdef double VARIANCE_CONCENTRATION = 10  # the variance's share is Beta(1 + 10 u, 1 + 10 (1 - u))
 cdef double LOG_NU_SD = 0.5
-cdef double INFORMATION_SHARE = 0.1      # of a child's observations that are taken to pin a parameter down
-
-
-def tune(a, b, c, d):
-    global SHIFT_SHAPE, VARIANCE_CONCENTRATION, LOG_NU_SD, INFORMATION_SHARE
-    SHIFT_SHAPE, VARIANCE_CONCENTRATION, LOG_NU_SD, INFORMATION_SHARE = a, b, c, d
+cdef double INFORMATION_SHARE = 0.04     # of a child's observations that are taken to pin a parameter down
 
 
 cdef double split_parameters(const Mixture* mix, Split* split) noexcept nogil:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mixexp.estimators.kernel import Kernel as Kernel
     from mixexp.estimators.logit import Logit as Logit
     from mixexp.estimators.mixture import Mixture as Mixture
+    from mixexp.estimators.regression_mixture import RegressionMixture as RegressionMixture
     from mixexp.estimators.polynomial import Polynomial as Polynomial
     from mixexp.experiments.populations.base import Population as Population
     from mixexp.experiments.populations.base import Truth as Truth
@@ -41,6 +42,7 @@ _MODULES = {
     "Polynomial": "estimators.polynomial",
     "Population": "experiments.populations.base",
     "Truth": "experiments.populations.base",
+    "RegressionMixture": "estimators.regression_mixture",
     "Variable": "estimators.base",
     "compare": "comparison",
     "load": "fit_file",

@@ -1,5 +1,6 @@
 """The latent normal mixture of Norets and Pelenis."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -30,18 +31,16 @@ class Mixture(LatentMixture):
     def coordinates(self, data: Data) -> list[Coordinate]:
         """Discrete columns keep the scale of their ranks, as in the paper; the others are standardised."""
         return [
-            Coordinate(column, j)
-            if is_discrete(column)
-            else Coordinate(column, j, *line_moments(column, data.rows[:, j], data.counts))
+            Coordinate(column, j) if is_discrete(column) else Coordinate(column, j, *line_moments(data, j))
             for j, column in enumerate(data.columns)
         ]
 
     def latent_prior(
-        self, data: Data, coordinate: Coordinate, spec: ColumnSpec
+        self, data: Data, coordinate: Coordinate, earlier: Sequence[Coordinate], spec: ColumnSpec
     ) -> tuple[ColumnSpec, Floats, Floats]:
         mean, sd = 0.0, 1.0
         if is_discrete(coordinate.column):
-            mean, sd = line_moments(coordinate.column, data.rows[:, coordinate.position], data.counts)
+            mean, sd = line_moments(data, coordinate.position)
         root_h = gamma_from_mode(self.prior.root_h_mode / sd, self.prior.root_h_variance)
         return (
             replace(spec, shared_prior=root_h),

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mixexp.arrays import Floats, Integers
+from mixexp.arrays import Booleans, Floats
 from mixexp.columns import Column, Continuous, Count, Ordered, Semicontinuous, Unordered, is_discrete
 from mixexp.core_cython.spec import FAR, Regressor
+from mixexp.data import Data
 from mixexp.errors import MixexpError
 from mixexp.estimators.base import Variable
 
@@ -123,7 +124,7 @@ def stack_intervals(coordinates: Sequence[Coordinate], rows: Floats) -> tuple[Fl
     return lower, upper
 
 
-def missing_regressors(coordinates: Sequence[Coordinate], rows: Floats) -> np.typing.NDArray[np.bool_]:
+def missing_regressors(coordinates: Sequence[Coordinate], rows: Floats) -> Booleans:
     """Shape (coordinate, row): the missing values on which an observed column's mean depends."""
     needed = np.zeros((len(coordinates), len(rows)), dtype=bool)
     observed_later = np.zeros(len(rows), dtype=bool)
@@ -134,23 +135,39 @@ def missing_regressors(coordinates: Sequence[Coordinate], rows: Floats) -> np.ty
     return needed
 
 
-def line_moments(column: Column, codes: Floats, counts: Integers) -> tuple[float, float]:
+def tally(data: Data, j: int) -> tuple[Floats, Floats]:
+    """A column's distinct observed codes, and how often each occurs."""
+    seen = ~np.isnan(data.rows[:, j])
+    codes, which = np.unique(data.rows[seen, j], return_inverse=True)
+    return codes, np.bincount(which, weights=data.counts[seen]).astype(float)
+
+
+def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
+    n = counts.sum()
+    mean = counts @ values / n
+    return float(mean), float(np.sqrt(counts @ (values - mean) ** 2 / max(n - 1, 1)))
+
+
+def standardized(values: Floats, sample: Floats, counts: Floats) -> Floats:
+    mean, sd = _moments(sample, counts)
+    return (values - mean) / sd
+
+
+def line_moments(data: Data, j: int) -> tuple[float, float]:
     """The sample mean and standard deviation of a column's observed values on the line."""
-    seen = ~np.isnan(codes)
-    values, weights = codes[seen], counts[seen]
-    n = int(weights.sum())
-    if isinstance(column, Continuous):
-        values = column.to_line(values)
-    if not is_discrete(column) and (n == 0 or values.min() == values.max()):
-        raise MixexpError(
-            f"Column '{column.name}' never varies, so it has no density. Leave it out or make it ordered."
-        )
-    if n == 0:
+    column = data.columns[j]
+    codes, counts = tally(data, j)
+    if not is_discrete(column):
+        if len(codes) < 2:
+            raise MixexpError(
+                f"Column '{column.name}' never varies, so it has no density. Leave it out or make it ordered."
+            )
+        return _moments(column.to_line(codes) if isinstance(column, Continuous) else codes, counts)
+    if not len(codes):
         return 0.0, 1.0
-    mean = float(weights @ values / n)
-    sd = float(np.sqrt(weights @ (values - mean) ** 2 / max(n - 1, 1)))
+    mean, sd = _moments(codes, counts)
     # No discrete column that varies has a smaller one.
-    return mean, max(sd, n**-0.5) if is_discrete(column) else sd
+    return mean, max(sd, counts.sum() ** -0.5)
 
 
 NUMBERS = {"position": int, "shift": float, "unit": float, "terms": int}

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from mixexp.arrays import Floats, Integers
-from mixexp.columns import Column, Unordered
+from mixexp.columns import Column, Unordered, is_discrete
 from mixexp.core_cython.spec import MAX_COMPONENTS, ColumnSpec, Gamma, Moves, Rows, WeightPrior
 from mixexp.data import Data
 from mixexp.errors import MixexpError
@@ -29,7 +29,7 @@ MAX_OBSERVATIONS_LISTED = 100_000_000
 ROWS_PER_DISTINCT_FOR_COUNTS = 6
 # The default budget of automatic lengthening.
 NANOSECONDS_PER_CHAIN = 2e10
-LONGEST_AUTOMATIC_CHAIN = 256_000
+LONGEST_AUTOMATIC_CHAIN = 320_000
 
 
 class Prior(Options):
@@ -81,7 +81,7 @@ class LatentMixture(SampledEstimator):
 
     @abstractmethod
     def latent_prior(
-        self, data: Data, coordinate: Coordinate, spec: ColumnSpec
+        self, data: Data, coordinate: Coordinate, earlier: Sequence[Coordinate], spec: ColumnSpec
     ) -> tuple[ColumnSpec, Floats, Floats]:
         """A latent column's spec with its prior filled in, and its coefficients' centres and precisions."""
 
@@ -115,7 +115,7 @@ class LatentMixture(SampledEstimator):
 
     def model(self, data: Data, coordinates: Sequence[Coordinate]) -> LatentModel:
         prior, parts = self.prior, []
-        for coordinate, spec in zip(coordinates, Layout(coordinates).specs, strict=True):
+        for j, spec in enumerate(Layout(coordinates).specs):
             if spec.categories:
                 kappa_prior = Gamma(prior.kappa_shape, prior.kappa_shape / prior.kappa_mean)
                 parts.append(
@@ -123,7 +123,7 @@ class LatentMixture(SampledEstimator):
                 )
             else:
                 with_nu = replace(spec, nu_prior=gamma_from_mode(prior.nu_mode, prior.nu_variance))
-                filled, centre, precision = self.latent_prior(data, coordinate, with_nu)
+                filled, centre, precision = self.latent_prior(data, coordinates[j], coordinates[:j], with_nu)
                 parts.append((filled, np.append(centre, 0), np.append(precision, 0)))
         specs, centres, precisions = zip(*parts, strict=True)
         weight_prior = WeightPrior(prior.a, prior.gamma, prior.tau1)
@@ -165,6 +165,13 @@ class LatentMixture(SampledEstimator):
         """A rough model of the cost, from the data's size alone."""
         distinct, d = data.rows.shape
         m = self.typical_m(data.n) if self.m == "variable" else self.m
-        evaluations = m + 30 * (self.m == "variable")
-        sweep = 30 * distinct * d + 1000 * m * d if self._on_counts(data.n, distinct) else 4 * data.n * d
-        return 0.6 * evaluations * distinct * d + sweep
+        moves = self.moves_for_m() if self.m == "variable" else Moves()
+        evaluations = m + 1.5 * moves.split_merges + 30 * (moves.reversible_jumps + moves.jain_neals)
+        per_cell = self.nanoseconds_per_cell(data.columns)
+        on_counts = self._on_counts(data.n, distinct)
+        sweep = (60 * per_cell * distinct + 500 * m) if on_counts else (3 + 3 * per_cell) * data.n
+        return d * (per_cell * evaluations * distinct + sweep)
+
+    def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
+        """The cost of one component's likelihood of one value."""
+        return 0.4 if all(map(is_discrete, columns)) else 1.0

@@ -1,0 +1,160 @@
+"""A mixture of triangular systems of regressions: a column's latent mean depends on the earlier columns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mixexp.arrays import Floats
+from mixexp.columns import Column, Semicontinuous, Unordered, is_discrete, positions
+from mixexp.core_cython.spec import ColumnSpec, Moves, Pooling
+from mixexp.data import Data
+from mixexp.errors import MixexpError
+from mixexp.estimators.base import Estimate
+from mixexp.estimators.latent.coordinates import (
+    Coordinate,
+    from_parameters,
+    line_moments,
+    standardized,
+    tally,
+)
+from mixexp.estimators.latent.cut_points import with_cut_points
+from mixexp.estimators.latent.density import LatentDensity
+from mixexp.estimators.latent.estimator import LatentMixture, Positive, Prior, gamma_from_mode
+from mixexp.estimators.sampled import Iterations
+
+# A discrete regressor with more levels than this takes one value on each of so many runs of them.
+MAX_STEPS = 256
+# Rarer categories share the intercept.
+MAX_DUMMIES = 20
+# An iteration's cost grows with the fourth power of the number of columns.
+MAX_COLUMNS = 60
+# Each further power of a regressor has a prior this much narrower.
+POWER_DECAY = 0.5
+# Components' intercepts may vary this many times as much as their slopes.
+INTERCEPT_SPREAD = 2.5
+
+
+class RegressionPrior(Prior):
+    """Components' coefficients are pooled: b ~ N(c, t² / ν), on latents and regressors of unit variance."""
+
+    a: Positive = 5.0
+
+    centre_scale: Positive = 1.0
+    """The standard deviation of c."""
+
+    spread_shape: Positive = 1.0
+    spread_scale: Positive = 0.02
+    """t² is inverse Gamma with this shape and scale."""
+
+
+class RegressionMixture(LatentMixture):
+    """The paper's mixture, with each latent mean a polynomial in the observed earlier columns."""
+
+    order: tuple[str, ...] | None = None
+    """Of the columns. By default the unordered ones, then the others in falling order of entropy."""
+
+    degree: Annotated[int, Field(ge=1, le=4)] = 2
+    """The highest power of each regressor."""
+
+    cut_points: Literal["learnt", "equal"] = "learnt"
+    """How the levels of ordered and count columns are spaced on the latent scale."""
+
+    prior: RegressionPrior = RegressionPrior()
+    iterations: Iterations | Literal["auto"] = 40_000
+
+    def check(self, columns: Sequence[Column]) -> None:
+        super().check(columns)
+        if len(columns) > MAX_COLUMNS:
+            raise MixexpError(
+                f"regression_mixture takes at most {MAX_COLUMNS} columns, not {len(columns)}. "
+                "Pick fewer, or use the estimator `mixture`."
+            )
+        if self.order is not None and sorted(positions(columns, self.order)) != list(range(len(columns))):
+            raise MixexpError(f"`order` must name every column once: {', '.join(c.name for c in columns)}.")
+
+    def coordinates(self, data: Data) -> list[Coordinate]:
+        order = default_order(data) if self.order is None else positions(data.columns, self.order)
+        is_latent = [not isinstance(data.columns[j], Unordered) for j in order]
+        coordinates: list[Coordinate] = []
+        for place, j in enumerate(order):
+            coordinate = Coordinate(
+                data.columns[j], j, *(line_moments(data, j) if is_latent[place] else (0, 1))
+            )
+            if self.cut_points == "learnt":
+                coordinate = with_cut_points(coordinate, coordinates, data)
+            if any(is_latent[place + 1 :]):
+                coordinate = _as_regressor(coordinate, data, self.degree)
+            coordinates.append(coordinate)
+        return coordinates
+
+    def latent_prior(
+        self, data: Data, coordinate: Coordinate, earlier: Sequence[Coordinate], spec: ColumnSpec
+    ) -> tuple[ColumnSpec, Floats, Floats]:
+        prior, zeros = self.prior, np.zeros(spec.coefficients)
+        spec = replace(spec, shared_prior=gamma_from_mode(prior.root_h_mode, prior.root_h_variance))
+        if spec.coefficients == 1:
+            return spec, zeros, np.array([prior.mu_scale**-2])
+        powers = [0 if isinstance(c.column, Unordered) else term for c in earlier for term in range(c.terms)]
+        variances = POWER_DECAY ** (2.0 * np.array([0, *powers]))
+        spreads = prior.spread_scale * variances
+        spreads[0] *= INTERCEPT_SPREAD
+        pooling = Pooling(zeros, 1 / (prior.centre_scale**2 * variances), prior.spread_shape, spreads)
+        return replace(spec, pooling=pooling), zeros, prior.spread_shape / spreads
+
+    def moves_for_m(self) -> Moves:
+        return Moves(split_merges=4, birth_deaths=2)
+
+    def typical_m(self, n: int) -> int:
+        return max(1, round(0.6 * n ** (1 / 3)))
+
+    def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
+        return 2.5 + 0.1 * self.degree * len(columns)
+
+    def numbers_per_draw(self, columns: Sequence[Column]) -> int:
+        return super().numbers_per_draw(columns) * (1 + self.degree * len(columns) // 4)
+
+    def density(self, data: Data, estimate: Estimate) -> LatentDensity:
+        return LatentDensity(
+            data.columns, from_parameters(data.columns, estimate.parameters), estimate.posterior
+        )
+
+
+def default_order(data: Data) -> list[int]:
+    """Unordered columns have no regressors of their own, and fine columns explain coarse ones best."""
+
+    def key(j: int) -> tuple[bool, float, str]:
+        _, counts = tally(data, j)
+        shares = counts / counts.sum()
+        return (
+            not isinstance(data.columns[j], Unordered),
+            round(shares @ np.log(shares), 9),
+            data.columns[j].name,
+        )
+
+    return sorted(range(len(data.columns)), key=key)
+
+
+def _as_regressor(coordinate: Coordinate, data: Data, degree: int) -> Coordinate:
+    """Beyond the sample's range a regressor stays at its last value."""
+    column = coordinate.column
+    codes, counts = tally(data, coordinate.position)
+    if len(codes) < 2:
+        return coordinate
+    if isinstance(column, Unordered):
+        common = codes[np.argsort(-counts, kind="stable")[:MAX_DUMMIES]].astype(int)
+        dummies = np.full(column.size, -1.0)
+        dummies[common] = np.arange(len(common))
+        return replace(coordinate, terms=len(common), scores=dummies)
+    terms = min(degree, len(codes) - 1)
+    if not is_discrete(column):
+        ends = np.array([column.bound if isinstance(column, Semicontinuous) else codes[0], codes[-1]])
+        return replace(coordinate, terms=terms, scores=coordinate.to_latent(ends))
+    if codes[-1] - codes[0] < MAX_STEPS:
+        steps = np.arange(codes[0], codes[-1] + 1)
+    else:
+        steps = np.unique(np.quantile(codes, np.linspace(0, 1, MAX_STEPS), method="nearest"))
+    step_ends = np.floor((steps[:-1] + steps[1:]) / 2)
+    return replace(coordinate, terms=terms, step_ends=step_ends, scores=standardized(steps, codes, counts))
