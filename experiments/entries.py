@@ -3,11 +3,12 @@
 import importlib
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PydanticUserError
 
 from mixexp import estimators
 from mixexp.errors import MixexpError
@@ -125,8 +126,23 @@ def _build(choice: Choice, entry: Entry, source: Source) -> Kind:
             return (source.path.parent / Path(value).expanduser()).resolve()
         return value
 
-    options = anchored(choice.model, choice.options, ())
-    return build(choice.model, options, lambda at: entry.place(source, at), beside=["label"])
+    with blaming(entry.place(source)):
+        options = anchored(choice.model, choice.options, ())
+    try:
+        return build(choice.model, options, lambda at: entry.place(source, at), beside=["label"])
+    except (TypeError, PydanticUserError) as error:  # a user's class that lacks a method, say
+        raise MixexpError(f"{entry.place(source)}: cannot make a '{choice.heading.kind}': {error}") from error
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Turn any error into a message about this part of a config."""
+    try:
+        yield
+    except MixexpError as error:
+        raise MixexpError(f"{place}: {error}") from error
+    except Exception as error:  # a user's class can fail in any way
+        raise MixexpError(f"{place}: {type(error).__name__}: {error}") from error
 
 
 def allow_imports(folder: Path, kinds: list[str]) -> None:

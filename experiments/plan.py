@@ -1,8 +1,7 @@
 """From a config to independent fits, with every check that can be made before work starts."""
 
 import platform
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -11,6 +10,7 @@ from mixexp.constraints import Constraint
 from mixexp.errors import MixexpError
 from mixexp.estimators.base import Estimator
 from mixexp.experiments.config import Config
+from mixexp.experiments.entries import blaming
 from mixexp.experiments.identity import Recipe, digest, file_hash, fit_key, input_files, recipe
 from mixexp.experiments.manifest import Cell, Manifest
 from mixexp.experiments.metrics import Scorer
@@ -34,10 +34,10 @@ def make_plan(config: Config) -> Plan:
     populations: dict[str, Recipe] = {}
     estimators: dict[str, Recipe] = {}
     for label, population in config.populations.items():
-        with _blaming(config, f"population '{label}'"):
+        with blaming(f"{config.path}, population '{label}'"):
             populations[label] = recipe(population)
     for label, estimator in config.estimators.items():
-        with _blaming(config, f"estimator '{label}'"):
+        with blaming(f"{config.path}, estimator '{label}'"):
             estimators[label] = recipe(estimator)
     options = {
         label: {".".join(keys): value for keys, value in leaves(estimator.model_dump(mode="json"))}
@@ -74,7 +74,7 @@ def check(config: Config) -> None:
     for population_label, population in config.populations.items():
         for n in config.sample_sizes:
             where = f"population '{population_label}' at n = {n}"
-            with _blaming(config, where):
+            with blaming(f"{config.path}, {where}"):
                 truth = population.truth(n)
                 if n * len(truth.columns) > MAX_SAMPLE_VALUES:
                     raise MixexpError(
@@ -82,7 +82,7 @@ def check(config: Config) -> None:
                     )
                 Scorer(truth, config.conditionals)
             for label, estimator in config.estimators.items():
-                with _blaming(config, f"estimator '{label}' on {where}"):
+                with blaming(f"{config.path}, estimator '{label}' on {where}"):
                     _check_estimator(aimed(estimator, truth), truth.columns)
 
 
@@ -95,13 +95,3 @@ def _check_estimator(estimator: Estimator, columns: Sequence[Column]) -> None:
             f"One fit would hold {size / 1e9:,.1f} GB, and the limit is {MAX_STORED_BYTES / 1e9:g}. "
             "Lower `keep`, `m`, `chains` or `iterations`."
         )
-
-
-@contextmanager
-def _blaming(config: Config, what: str) -> Iterator[None]:
-    try:
-        yield
-    except MixexpError as error:
-        raise MixexpError(f"{config.path}, {what}: {error}") from error
-    except Exception as error:  # a user's class can fail in any way
-        raise MixexpError(f"{config.path}, {what}: {type(error).__name__}: {error}") from error

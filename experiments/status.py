@@ -28,8 +28,10 @@ class Status:
     left: int
     damaged: int
     """Among those left."""
-    seconds_left: float | None
-    """CPU time for those left. None until some fit has finished."""
+    seconds_left: float
+    """CPU time for those left, but for the `untimed`."""
+    untimed: int
+    """Fits left of which no replicate has finished yet."""
 
     def __str__(self) -> str:
         state = "partial" if self.left else "finished with failures" if self.failed else "complete"
@@ -40,8 +42,9 @@ class Status:
         ]
         if self.damaged:
             lines.append(f"Among those left, with a damaged or missing file: {self.damaged}")
-        if self.left and self.seconds_left is not None:
-            lines.append(f"Time still needed: about {duration(self.seconds_left)} on one core")
+        if self.left > self.untimed:
+            more = f", and {self.untimed} fits of unknown cost" if self.untimed else ""
+            lines.append(f"Time still needed: about {duration(self.seconds_left)} on one core{more}")
         if self.failed:
             lines.append(f"The causes are in {self.folder / 'run.log'}; the next run tries these fits again")
         return "\n".join(lines)
@@ -54,13 +57,12 @@ def status(run: str | PathLike[str] | None = None) -> Status:
     states = folder.store.states(folder.plan)
     left = ((states == State.UNTRIED) | (states == State.DAMAGED)).sum(axis=0)
     costs = [recorded_cost(folder.store, key) for key in folder.plan.keys]
-    known = [cost.seconds for cost in costs if cost]
-    seconds = [cost.seconds if cost else fmean(known) for cost in costs] if known else None
+    seconds_left = float(left @ [cost.seconds if cost else 0 for cost in costs])
+    untimed = int(left @ [cost is None for cost in costs])
     done, failed, damaged = (
         int((states == state).sum()) for state in (State.DONE, State.FAILED, State.DAMAGED)
     )
-    seconds_left = None if seconds is None else float(left @ seconds)
-    return Status(folder.path, running, done, failed, int(left.sum()), damaged, seconds_left)
+    return Status(folder.path, running, done, failed, int(left.sum()), damaged, seconds_left, untimed)
 
 
 def recorded_cost(store: Store, key: str) -> Cost | None:

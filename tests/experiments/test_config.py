@@ -102,6 +102,7 @@ def test_a_config_as_people_save_it_plans_the_same_fits(tmp_path, saved):
         ("kind: kernel", "knd: kernel", "line 5, estimators[1].knd: unknown key 'knd'. Did you mean 'kind'?"),
         ("kind: kernel", "kind: kernal", "Did you mean 'kernel'?"),
         ("kind: kernel", "kind: absent:Class", "No module named 'absent'"),
+        ("kind: kernel", "kind: mixexp:Estimator", "abstract methods"),
         ("kind: kernel", "kind: logit", "estimator 'logit' on population 'entry_exit' at n = 50"),
         ("m: 3", "m: 0", "line 7, estimators[2].m: should be greater than or equal to 1"),
         ("m: 3", "m: 5..2", "line 7, estimators[2].m: the grid is empty"),

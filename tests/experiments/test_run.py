@@ -85,7 +85,8 @@ def test_max_time_stops_early_but_always_gets_on():
     run("--max-time", "0s")
     printed = invoke("status").stdout
     assert (
-        "partial" in printed and "12 fits: 1 done, 0 failed, 11 left" in printed and "Time still" in printed
+        "partial" in printed and "12 fits: 1 done, 0 failed, 11 left" in printed
+    assert "Time still needed" in printed and "6 fits of unknown cost" in printed
     )
 
 
