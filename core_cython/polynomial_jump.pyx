@@ -37,6 +37,7 @@ cdef struct Bend:
 
 
 cdef struct Proposal:
+    double lower, upper  # the walls
     # Piece j ends at knot j. The first and the last are the tails.
     double knots[KNOTS]
     double heights[KNOTS]  # log density, up to a constant
@@ -145,11 +146,11 @@ cdef inline Bend with_prior(const Line* line, double t, Bend bend) noexcept nogi
 cdef Proposal build_proposal(const Line* line, Bend bend) noexcept nogil:
     """Knots on the mode ± 3 sd, short of the walls. `bend` is the posterior's at t = 0."""
     cdef Proposal q
-    cdef double lower, upper, step, sd, mode = 0
-    cdef int j
-    find_walls(line, &lower, &upper)
-    for j in range(NEWTON_STEPS):
-        step = min(max(bend.slope / bend.curvature, 0.8 * (lower - mode)), 0.8 * (upper - mode))
+    cdef double step, sd, mode = 0
+    cdef int j, _
+    find_walls(line, &q.lower, &q.upper)
+    for _ in range(NEWTON_STEPS):
+        step = min(max(bend.slope / bend.curvature, 0.8 * (q.lower - mode)), 0.8 * (q.upper - mode))
         mode += step
         if step * step * bend.curvature < 0.1:
             break
@@ -158,7 +159,7 @@ cdef Proposal build_proposal(const Line* line, Bend bend) noexcept nogil:
     sd = 1 / sqrt(bend.curvature)
     for j in range(KNOTS):
         step = 2.0 * j / (KNOTS - 1) - 1
-        q.knots[j] = mode + step * min(3 * sd, 0.9 * (mode - lower if step < 0 else upper - mode))
+        q.knots[j] = mode + step * min(3 * sd, 0.9 * (mode - q.lower if step < 0 else q.upper - mode))
         q.heights[j] = log_posterior(line, q.knots[j])
     interpolate(&q, 1 / sd)
     return q
@@ -229,6 +230,8 @@ cdef bint toggle(Series series, int term, double sd, double log_odds, double* wo
 
     cdef Proposal q = build_proposal(&line, bend)
     t = draw(&line, &q, rng) if adding else series.a[term]
+    if series.positive and not q.lower < t < q.upper:
+        return False
     if not accept(rng, sign * (log_posterior(&line, t) + log_odds - log_proposal(&line, &q, t) - screen)):
         return False
     series.set_coefficient(term, t if adding else 0)

@@ -8,6 +8,7 @@ cdef enum:
 cdef class Series:
     cdef Py_ssize_t blocks
     cdef int size
+    cdef bint positive
     cdef const double[:, :, ::1] y_basis, x_basis  # (block, function, row)
     cdef const double[::1] counts
     cdef const int64_t[::1] k, x_function

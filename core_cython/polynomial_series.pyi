@@ -12,7 +12,13 @@ class Series:
     a: memoryview
     included: memoryview
     def __init__(
-        self, y_basis: _Floats, x_basis: _Floats, counts: _Floats, k: _Integers, x_function: _Integers
+        self,
+        y_basis: _Floats,
+        x_basis: _Floats,
+        counts: _Floats,
+        k: _Integers,
+        x_function: _Integers,
+        positive: bool,
     ) -> None: ...
     def move_to(self, a: _Floats, included: NDArray[np.bool_]) -> tuple[float, _Floats]: ...
-    def values(self) -> tuple[_Floats, _Floats, _Floats]: ...
+    def values(self) -> tuple[_Floats, _Floats]: ...

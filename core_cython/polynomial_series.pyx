@@ -2,9 +2,11 @@
 
     c_k(x) = Σ_l a_kl p_l(x),    g = Σ_k c_k(x) p_k(y),    Z = Σ_k c_k(x)²,    f(y | x) = g² / Z.
 
-A term is a pair (k, l), l being its `x_function`. Terms are sorted by k, and the first is the constant, whose coefficient is fixed.
-Rows come in blocks, the last one padded with rows of count zero.
+A term is a pair (k, l), l being its `x_function`. Terms are sorted by k, and the first is the constant, whose
+coefficient is fixed. Rows come in blocks, the last one padded with rows of count zero.
 """
+
+from libc.math cimport INFINITY
 
 from mixexp.core_cython.special cimport LANES, dispatched, log
 
@@ -88,13 +90,14 @@ cdef dispatched add_log_densities(Series series, double* result) noexcept nogil:
     cdef const double* g = &series.g[0]
     cdef const double* z = &series.z[0]
     cdef const double* counts = &series.counts[0]
+    cdef double lowest = 0 if series.positive else -INFINITY
     cdef Py_ssize_t block, i, row
     for i in range(BLOCK):
         sums[i] = 0
     for block in range(series.blocks):
         for i in range(BLOCK):
             row = block * BLOCK + i
-            sums[i] += counts[row] * log(g[row] * g[row] / z[row])
+            sums[i] += counts[row] * log(g[row] * g[row] / z[row]) - (0 if g[row] > lowest else INFINITY)
     result[0] += total(sums, BLOCK)
 
 
@@ -115,11 +118,14 @@ cdef dispatched shift_block(Series series, Py_ssize_t block, int term, double ch
 
 
 cdef class Series:
-    """The coefficients `a`, zero where a term is not `included`, and c, g and Z at every row."""
+    """The coefficients `a`, zero where a term is not `included`, and c, g and Z at every row.
 
-    def __init__(self, y_basis, x_basis, counts, k, x_function):
+    If it must be `positive`, the likelihood is zero unless g is above zero at every row.
+    """
+
+    def __init__(self, y_basis, x_basis, counts, k, x_function, bint positive):
         self.y_basis, self.x_basis, self.counts = y_basis, x_basis, counts
-        self.k, self.x_function = k, x_function
+        self.k, self.x_function, self.positive = k, x_function, positive
         self.blocks, self.size = len(y_basis), len(k)
         self.a = np.zeros(self.size)
         self.included = np.zeros(self.size, dtype=np.uint8)
@@ -139,8 +145,8 @@ cdef class Series:
         return self.log_likelihood(), np.asarray(gradient)
 
     def values(self):
-        """c, with axes (block, k, row), and g and Z, with axes (block, row)."""
-        return np.asarray(self.c), np.reshape(self.g, (-1, BLOCK)), np.reshape(self.z, (-1, BLOCK))
+        """c, with axes (block, k, row), and Z, with axes (block, row)."""
+        return np.asarray(self.c), np.reshape(self.z, (-1, BLOCK))
 
     cdef void list_active(self) noexcept nogil:
         cdef int term

@@ -29,7 +29,7 @@ class RegressionTruth(Truth):
         density = np.where(has_x, self.x_density(x), 1) * np.where(has_x & has_y, self.y_density(y, x), 1)
         density[has_y & ~has_x] = self._marginal(y[has_y & ~has_x])
         with np.errstate(divide="ignore"):
-            return np.log(density)[None]
+            return np.asarray(np.log(density)[None])
 
     def _marginal(self, y: Floats) -> Floats:
         low, high = self.columns[1].lower, self.columns[1].upper

@@ -39,4 +39,4 @@ class SineTruth(RegressionTruth):
 
 
 def _triangle(points: Floats) -> Floats:
-    return np.maximum(1 - np.abs(points), 0)
+    return (1 - np.abs(points)).clip(0)

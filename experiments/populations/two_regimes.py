@@ -25,11 +25,11 @@ class TwoRegimesTruth(RegressionTruth):
     columns = (Continuous(name="y"), Continuous(name="x", lower=0, upper=1))
 
     def x_density(self, x: Floats) -> Floats:
-        return ((x >= 0) & (x <= 1)).astype(float)
+        return np.where((x >= 0) & (x <= 1), 1.0, 0.0)
 
     def y_density(self, y: Floats, x: Floats) -> Floats:
         first = np.exp(-2 * x)
-        return first * _normal(y - x, FIRST_SD) + (1 - first) * _normal(y - x**4, SECOND_SD)
+        return np.asarray(first * _normal(y - x, FIRST_SD) + (1 - first) * _normal(y - x**4, SECOND_SD))
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         x, noise = rng.random(n), rng.standard_normal(n)

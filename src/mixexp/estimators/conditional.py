@@ -66,5 +66,5 @@ class ConditionalDensity(Density):
             return self.log_conditional(rows[:, self.places])
         result = np.zeros((self.draws, len(rows)))
         if asked.any():
-            result[:, asked] = self.log_conditional(rows[np.ix_(asked, self.places)])
+            result[:, asked] = self.log_conditional(rows[asked][:, self.places])
         return result

@@ -45,8 +45,8 @@ class Logit(ConditionalEstimator):
         states, state = distinct_rows(data.rows[:, 1:])
         if len(states) * (regressors.terms + outcomes) > MAX_NUMBERS or regressors.terms > MAX_TERMS:
             raise MixexpError(
-                f"A logit with {regressors.terms:,} terms and {outcomes:,} outcomes on {len(states):,} states "
-                "is too large. Lower `degree`, give fewer columns, or group their levels."
+                f"A logit with {regressors.terms:,} terms and {outcomes:,} outcomes on {len(states):,} "
+                "states is too large. Lower `degree`, give fewer columns, or group their levels."
             )
         counts = np.zeros((len(states), outcomes))
         counts[state, data.rows[:, 0].astype(np.int64)] = data.counts
@@ -127,10 +127,8 @@ def _maximise(design: Floats, counts: Floats, ridge: float) -> Floats:
         value = ridge / 2 * np.vdot(coefficients, coefficients) - np.vdot(counts, log_probs)
         return float(value), (units * (rotation.T @ gradient)).ravel()
 
-    options = {"ftol": 1e-14, "gtol": 1e-5}
-    return coefficients_at(
-        minimize(loss, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options).x
-    )
+    best = minimize(loss, np.zeros(units.size), jac=True, method="L-BFGS-B", options={"ftol": 1e-14})
+    return coefficients_at(best.x)
 
 
 class LogitDensity(ConditionalDensity):

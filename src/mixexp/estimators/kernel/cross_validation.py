@@ -1,4 +1,8 @@
-"""Bandwidths by leave-one-out cross-validation. Each criterion gives a loss and its gradient in the widths."""
+"""Bandwidths by leave-one-out cross-validation.
+
+A criterion's `loss` takes three rows of rates: at the widths, a step below them and a step above. It gives
+its value and its gradient in the widths.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -112,11 +116,11 @@ def _overlaps(smoothers: Sequence[Smoother], rates: Floats, codes: Floats) -> Fl
     peaks = np.exp(last.height(rate, centres))
     table = np.outer(peaks, peaks) * last.overlap(rate, centres[:, None], centres)
     if len(smoothers) == 1:
-        return table
+        return np.asarray(table)
     at, above = np.exp(
         smoothers[0].log_kernel(rates[0], np.array([[0.0], [1.0]]), smoothers[0].centres(codes))
     )
-    return np.outer(at, at) + np.outer(above, above) * table
+    return np.asarray(np.outer(at, at) + np.outer(above, above) * table)
 
 
 def _slope(values: Floats | list[Floats]) -> Floats:
@@ -128,7 +132,7 @@ def thinned(data: Data, most: int, rng: np.random.Generator) -> Data:
     if len(data.rows) <= most:
         return data
     sizes, rows = np.unique(data.counts, return_counts=True)
-    share = math.exp(brentq(lambda log: rows @ (1 - (-math.expm1(log)) ** sizes) - most, -60, 0))
+    share = math.exp(brentq(lambda log: float(rows @ (1 - (-math.expm1(log)) ** sizes)) - most, -60, 0))
     counts = rng.binomial(data.counts, share)
     return Data(data.columns, data.rows[counts > 0], counts[counts > 0])
 
@@ -150,19 +154,18 @@ def search(
     # subsample's widths over to all of the data.
     power = -2 / (4 + sum(not isinstance(smoother, Matching) for smoother in smoothers))
     starts, floors, ceilings = np.array([_range(smoother, data) for smoother in smoothers]).T
-    steps = np.array([[0], [-STEP], [STEP]])
+
+    def loss(widths: Floats) -> tuple[float, Floats]:
+        return criterion.loss(rates_at(widths + np.array([[0], [-STEP], [STEP]])))
+
+    tolerance = 1e-7 if criterion.data is data else 1e-4
     best = minimize(
-        lambda widths: criterion.loss(rates_at(widths + steps)),
+        loss,
         np.clip(starts + power * math.log(criterion.data.n), floors, ceilings),
         jac=True,
         method="L-BFGS-B",
         bounds=list(zip(floors, ceilings, strict=True)),
-        options={
-            "ftol": 1e-12,
-            "gtol": 1e-7 if criterion.data is data else 1e-4,
-            "maxcor": 30,
-            "maxfun": 200,
-        },
+        options={"ftol": 1e-12, "gtol": tolerance, "maxcor": 30, "maxfun": 200},
     )
     widths = np.maximum(best.x + power * math.log(data.n / criterion.data.n), floors)
     return rates_at(widths[None])[0], criterion.objective(best.fun)

@@ -32,7 +32,8 @@ class KernelDensity(Density):
             distinct, which = distinct_rows(self.centres.rows[:, kept])
             rows = np.zeros((len(distinct), len(self.columns)))
             rows[which] = self.centres.rows
-            self._margins[kept] = Centres(self.smoothers, rows, np.bincount(which, self.centres.weights))
+            weights = np.bincount(which, self.centres.weights).astype(float)
+            self._margins[kept] = Centres(self.smoothers, rows, weights)
         return self._margins[kept]
 
     def log_prob(self, rows: Floats) -> Floats:
@@ -44,7 +45,8 @@ class KernelDensity(Density):
         total = np.full(len(rows), -np.inf)
         for block in blocks(len(centres.rows), len(self.smoothers)):
             total = np.logaddexp(total, centres.take(block).log_sums(self.rates, points))
-        return (total + log_jacobian(self.smoothers, rows))[None, which]
+        total += log_jacobian(self.smoothers, rows)
+        return total[None, which]
 
     def grid(self, axes: Axes) -> Floats:
         """A sum of outer products over centres, as one matrix product of the two halves of the axes."""

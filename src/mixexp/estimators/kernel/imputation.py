@@ -23,7 +23,7 @@ def completions(sample: Centres, rates: Floats, rng: np.random.Generator) -> tup
     each = min(COPIES, ALL_COPIES / incomplete.weights.sum())
     copies = np.ceil(each * incomplete.weights).astype(np.int64)
     rows = incomplete.rows.repeat(copies, axis=0)
-    donors_each = max(FEWEST_DONORS, PAIRS // np.count_nonzero(np.isnan(rows)))
+    donors_each = max(FEWEST_DONORS, PAIRS // int(np.isnan(rows).sum()))
     for j in np.flatnonzero(holes.any(axis=0)):
         recipients, donors = np.flatnonzero(np.isnan(rows[:, j])), np.flatnonzero(~holes[:, j])
         for block in blocks(len(recipients), min(donors_each, len(donors))):

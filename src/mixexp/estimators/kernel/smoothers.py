@@ -148,14 +148,14 @@ class Matching(Smoother):
         return super().rate_of(bandwidth and min(1, bandwidth / (1 - bandwidth) / self.others))
 
     def distance(self, points: Floats, centres: Floats) -> Floats:
-        return np.abs(np.sign(points - centres))
+        return np.where(points == centres, 0.0, 1.0)
 
     def height(self, rate: Floats, centres: Floats) -> Floats:
-        return -np.log1p(self.others * np.exp(-rate)) + 0 * centres
+        return np.asarray(0 * centres - np.log1p(self.others * np.exp(-rate)))
 
     def overlap(self, rate: Floats, first: Floats, second: Floats) -> Floats:
         away = np.exp(-rate)
-        return np.where(first == second, 1 + self.others * away**2, 2 * away + (self.others - 1) * away**2)
+        return np.asarray((self.others - 1) * away**2 + np.where(first == second, 1 + away**2, 2 * away))
 
     def draw(self, rate: float, centres: Floats, rng: np.random.Generator) -> Floats:
         moves = rng.random(len(centres)) < self.bandwidth(rate)

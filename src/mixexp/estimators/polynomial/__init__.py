@@ -53,7 +53,10 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
     transform: Literal["linear", "detrended"] | None = None
     """The target's map onto [-1, 1]. By default linear if it has both bounds."""
 
-    iterations: Iterations | Literal["auto"] = 3_000
+    positive: bool = True
+    """Keep the series above zero at every row, as the root of a density is. Chains mix far worse without."""
+
+    iterations: Iterations | Literal["auto"] = 4_000
 
     def check(self, columns: Sequence[Column]) -> None:
         target = columns[self.places(columns)[0]]
@@ -104,10 +107,10 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
         decaying = 1 / (1 + degrees) if self.m == "variable" else 0.5 * 0.7**degrees
         sd = decaying if self.prior == "decaying" else np.ones(len(terms))
         if self.m != "variable":
-            return Prior(sd, None)
+            return Prior(sd, None, self.positive)
         # There are about q^r sets of r out of q covariates. Their number must not raise the odds of one.
         involved = np.count_nonzero(terms[:, 1:], axis=1)
-        return Prior(sd, 2 - 0.4 * degrees - involved * math.log(max(1, len(columns) - 1)))
+        return Prior(sd, 2 - 0.4 * degrees - involved * math.log(max(1, len(columns) - 1)), self.positive)
 
     def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> Chain:
         columns = [data.columns[j] for j in self.places(data.columns)]

@@ -27,6 +27,7 @@ class Prior(NamedTuple):
     sd: Floats
     log_odds: Floats | None
     """Of each term's being included. None includes them all."""
+    positive: bool
 
 
 class Design:
@@ -45,28 +46,30 @@ class Design:
             self.y_basis[part] = legendre(model.target.to_interval(rows)[0], model.degree).reshape(shape).mT
             self.x_basis[part] = model.x_basis(rows[:, 1:]).reshape(shape).mT
 
-    def series(self) -> Series:
-        return Series(self.y_basis, self.x_basis, self.counts.ravel(), self.k, self.x_function)
+    def series(self, positive: bool) -> Series:
+        return Series(self.y_basis, self.x_basis, self.counts.ravel(), self.k, self.x_function, positive)
 
     def information(self, series: Series, terms: Booleans) -> Floats:
         """Fisher's, among these terms: 4 Σ_i p_l p_l' (δ_kk' - c_k c_k' / Z) / Z."""
-        c, _, z = series.values()
+        c, z = series.values()
         k, x_function = self.k[terms], self.x_function[terms]
         within, across = np.zeros((self.x_basis.shape[1],) * 2), np.zeros((len(k), len(k)))
         for part in blocks(len(z), BLOCK_ROWS * len(k)):
-            scaled = np.hstack(self.x_basis[part] * np.sqrt(self.counts[part] / z[part])[:, None])
-            mixed = scaled[x_function] * np.hstack(c[part] / np.sqrt(z[part])[:, None])[k]
+            scaled = np.concatenate(
+                self.x_basis[part] * np.sqrt(self.counts[part] / z[part])[:, None], axis=1
+            )
+            mixed = scaled[x_function] * np.concatenate(c[part] / np.sqrt(z[part])[:, None], axis=1)[k]
             within += scaled @ scaled.T
             across += mixed @ mixed.T
         return np.asarray(4 * (within[np.ix_(x_function, x_function)] * (k[:, None] == k) - across))
 
 
-def climb(design: Design, series: Series, sd: Floats, included: Booleans) -> None:
+def climb(design: Design, sd: Floats, included: Booleans) -> Floats:
     """Fisher scoring from the constant function, never across a zero of g at a row.
 
     The likelihood vanishes on those walls, and HMC seldom crosses one, so chains from random starts stick.
     """
-    a = np.zeros(len(sd))
+    series, a = design.series(positive=True), np.zeros(len(sd))
     a[0] = CONSTANT
     free = included & (a == 0)
     precision = sd[free] ** -2
@@ -81,7 +84,7 @@ def climb(design: Design, series: Series, sd: Floats, included: Booleans) -> Non
         step[free] = np.linalg.solve(design.information(series, free) + np.diag(precision), gradient)
         for _ in range(HALVINGS):
             reached, gradient = log_posterior(a + step)
-            if reached > height and series.values()[1].min() > 0:
+            if reached > height:
                 break
             step /= 2
         else:
@@ -89,7 +92,7 @@ def climb(design: Design, series: Series, sd: Floats, included: Booleans) -> Non
         a, gain, height = a + step, reached - height, reached
         if gain < 0.01:
             break
-    series.move_to(a, included)
+    return a
 
 
 class SeriesChain:
@@ -97,7 +100,7 @@ class SeriesChain:
 
     def __init__(self, design: Design, prior: Prior, m: int | None, rng: np.random.Generator) -> None:
         self.design, self.prior, self.m = design, prior, m
-        self.series = design.series()
+        self.series = design.series(prior.positive)
         self.every_term = np.ones(len(prior.sd), dtype=bool)
         if prior.log_odds is None:
             self.jumps, log_odds, included = 0, np.zeros(len(prior.sd)), self.every_term
@@ -105,7 +108,7 @@ class SeriesChain:
             self.jumps, log_odds = JUMPS, prior.log_odds
             included = rng.logistic(size=len(log_odds)) < log_odds
             included[0] = True
-        climb(design, self.series, prior.sd, included)
+        self.series.move_to(climb(design, prior.sd, included), included)
         self.sampler = Sampler(self.series, prior.sd, log_odds, self.jumps, rng)
         self.information = np.zeros((len(prior.sd),) * 2)
         self.done = 0

@@ -1,0 +1,15 @@
+# Norets and Petterson's table of conditional density errors, with variable degree and the comparators.
+# docs/polynomial.md has the results.
+seed: 2019
+replicates: 20
+sample_sizes: [500, 1000, 2000, 5000]
+population: {kind: sine}  # implies the conditional of y given x, and the metrics mae and mae_inner
+estimators:
+  # The poster's table: every term up to a fixed degree, with N(0, 1) coefficients.
+  - {kind: polynomial, label: poster, prior: standard, m: [5, 10, 15, 20], iterations: 2000}
+  # The default: any subset of the terms, with a prior that decays with the degree.
+  - {kind: polynomial, label: polynomial}
+  - {kind: polynomial, label: detrended, transform: detrended}
+  # With a target, the kernel's bandwidths are chosen for the conditional, as in R's npcdens.
+  - {kind: kernel, label: kernel, target: y}
+store_draws: 1  # the figures show the first replicate

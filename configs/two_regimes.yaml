@@ -1,0 +1,10 @@
+# Conditional densities on the two-regime design of Norets and Pati (2017).
+# docs/polynomial.md has the results.
+seed: 2017
+replicates: 30
+sample_sizes: [100, 1000, 10000]
+population: {kind: two_regimes}
+estimators:
+  - {kind: polynomial, label: polynomial}  # y has no bounds, so it is detrended
+  - {kind: kernel, label: kernel, target: y}
+store_draws: 1
