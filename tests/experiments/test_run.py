@@ -84,10 +84,8 @@ def test_batches_add_up_to_an_unbroken_run():
 def test_max_time_stops_early_but_always_gets_on():
     run("--max-time", "0s")
     printed = invoke("status").stdout
-    assert (
-        "partial" in printed and "12 fits: 1 done, 0 failed, 11 left" in printed
+    assert "partial" in printed and "12 fits: 1 done, 0 failed, 11 left" in printed
     assert "Time still needed" in printed and "6 fits of unknown cost" in printed
-    )
 
 
 def test_many_truths_are_visited_in_turn_without_losing_a_fit():
