@@ -11,7 +11,7 @@ from mixexp.core_cython.rng cimport accept, below, binomial, binomial_t, log_gam
 from mixexp.core_cython.special cimport LANES, dispatched
 
 # Below this expected count, drawing observations one by one is cheaper than a binomial draw.
-cdef double WORTH_A_BINOMIAL = 4.0
+cdef double WORTH_A_BINOMIAL = 6.0
 
 
 cdef void allocate(Mixture* mix) noexcept nogil:
@@ -29,7 +29,7 @@ cdef void allocate(Mixture* mix) noexcept nogil:
         for member in range(component.first, component.stop):
             component.tally[mix.member_row[member]] += 1
     for row in range(mix.heavy_rows):
-        allocate_heavy_row(mix, row)
+        _allocate_heavy_row(mix, row)
 
 
 cdef dispatched _allocate_members(Mixture* mix) noexcept nogil:
@@ -96,7 +96,7 @@ cdef void sort_members(Mixture* mix, const int* values, int* out) noexcept nogil
         out[first], cursor[k] = values[member], first + 1
 
 
-cdef void allocate_heavy_row(Mixture* mix, Py_ssize_t row) noexcept nogil:
+cdef dispatched _allocate_heavy_row(Mixture* mix, Py_ssize_t row) noexcept nogil:
     """A multinomial draw: binomials for the likely components, and single draws among the rest."""
     cdef double* share = mix.work
     cdef double* unlikely_total = share + mix.m
@@ -122,10 +122,15 @@ cdef void allocate_heavy_row(Mixture* mix, Py_ssize_t row) noexcept nogil:
         add_to_tally(mix, likely[i], row, drawn)
         left -= drawn
     for _ in range(left):
-        value, k = uniform(mix.rng) * rest, 0
-        for i in range(mix.m - 1):
-            k += unlikely_total[i] < value
-        add_to_tally(mix, k, row, 1)
+        add_to_tally(mix, count_below(unlikely_total, mix.m - 1, uniform(mix.rng) * rest), row, 1)
+
+
+cdef inline int count_below(const double* values, int count, double limit) noexcept nogil:
+    cdef long long found = 0
+    cdef int i
+    for i in range(count):
+        found += values[i] < limit
+    return <int> found
 
 
 cdef inline void add_to_tally(Mixture* mix, int k, Py_ssize_t row, double count) noexcept nogil:

@@ -1,7 +1,9 @@
 """A Markov chain for the mixture: the moves for m, then a sweep, so many times over."""
 
+from libc.string cimport memset
+
 from mixexp.core_cython.allocation cimport add_or_drop_empty, allocate, draw_weights
-from mixexp.core_cython.collapsed cimport collapsed_moves
+from mixexp.core_cython.collapsed cimport BIRTH_DEATH, RESPLIT, SPLIT_MERGE, collapsed_moves
 from mixexp.core_cython.conjugate cimport fill_grams, update_by_latents
 from mixexp.core_cython.jain_neal cimport jain_neal
 from mixexp.core_cython.latents cimport store_latents
@@ -19,15 +21,16 @@ import numpy as np
 from mixexp.core_cython.spec import MAX_COMPONENTS
 
 # In the sweep on counts, a row seen more often than this is allocated by a multinomial draw.
-HEAVY_COUNT = 100
+HEAVY_COUNT = 50
 
 
 cdef class Chain(Model):
     """`Chain(specs, rows, weight_prior, moves, state, generator)`, with the types of spec.py."""
 
     cdef object generator
-    cdef int split_merges, birth_deaths, reversible_jumps, jain_neals
-    cdef Tries splits, births, newtons
+    cdef int[3] collapsed_counts
+    cdef int reversible_jumps, jain_neals
+    cdef Tries[4] tries  # of the three kinds of collapsed move, or their like, then of the update on counts
 
     def __init__(self, specs, rows, weight_prior, moves, state, generator):
         cdef Mixture* mix = &self.mix
@@ -35,13 +38,15 @@ cdef class Chain(Model):
         self.generator = generator
         mix.rng = bitgen_of(generator)
         mix.a, mix.gamma, mix.tau1 = weight_prior
-        mix.on_counts, self.split_merges, self.birth_deaths, self.reversible_jumps, self.jain_neals = moves
+        mix.on_counts, self.reversible_jumps, self.jain_neals = moves.on_counts, moves.reversible_jumps, moves.jain_neals
+        self.collapsed_counts = [moves.split_merges, moves.birth_deaths, moves.resplits]
+        mix.gaps = <double*> self.keep(np.zeros(mix.width))
         holds_latents = self.reversible_jumps or self.jain_neals
         if holds_latents and mix.most_coefficients > 1:
             raise ValueError("The moves that hold the latents do not handle regressors.")
         self.list_members(rows.counts, mix.on_counts and not holds_latents)
         # Scratch for the hungriest move: per component, per row, a small matrix, or a table.
-        scratch = 3 * (MAX_COMPONENTS + 2) + 4 * mix.stride * mix.on_counts + table_scratch(mix)
+        scratch = 3 * (MAX_COMPONENTS + 3) + 4 * mix.stride * mix.on_counts + table_scratch(mix)
         scratch += 2 * (mix.most_coefficients + 2) ** 2 + mix.most_coefficients * BLOCK
         if holds_latents:
             mix.latents = <double*> self.keep(np.zeros((mix.d, mix.members)))
@@ -78,11 +83,11 @@ cdef class Chain(Model):
 
     def acceptance(self):
         """The acceptance rate of each Metropolis move that was tried."""
-        tries = {"split_merge": self.splits, "birth_death": self.births, "level_counts": self.newtons}
-        return {move: count["accepted"] / count["proposed"] for move, count in tries.items() if count["proposed"]}
+        tries = zip(("split_merge", "birth_death", "resplit", "level_counts"), self.tries)
+        return {move: count["accepted"] / count["proposed"] for move, count in tries if count["proposed"]}
 
     def forget_tries(self):
-        self.splits = self.births = self.newtons = Tries(0, 0)
+        memset(self.tries, 0, sizeof(self.tries))
 
     cdef int move_m_by_latents(self) except -1 nogil:
         cdef Mixture* mix = &self.mix
@@ -94,10 +99,10 @@ cdef class Chain(Model):
         allocate(mix)
         store_latents(mix)
         for _ in range(self.reversible_jumps):
-            reversible_jump(mix, &self.births)
+            reversible_jump(mix, &self.tries[BIRTH_DEATH])
         if self.jain_neals:
             for _ in range(self.jain_neals):
-                jain_neal(mix, &self.splits)
+                jain_neal(mix, &self.tries[SPLIT_MERGE])
             draw_weights(mix)
             fill_grams(mix)
             mix.on_counts = False  # the move has relabelled members and left the tallies behind
@@ -111,19 +116,19 @@ cdef class Chain(Model):
 
     cdef int sweep(self) except -1 nogil:
         cdef Mixture* mix = &self.mix
-        cdef bint collapsed = self.split_merges or self.birth_deaths
+        cdef bint m_moves = self.collapsed_counts[SPLIT_MERGE] or self.collapsed_counts[BIRTH_DEATH]
         cdef Column* column
         cdef int j
         refresh_likelihoods(mix)
-        if collapsed:
-            collapsed_moves(mix, self.split_merges, self.birth_deaths, &self.splits, &self.births)
+        if m_moves or self.collapsed_counts[RESPLIT]:
+            collapsed_moves(mix, self.collapsed_counts, self.tries)
         allocate(mix)
-        if collapsed:
+        if m_moves:
             add_or_drop_empty(mix)
         draw_weights(mix)
         impute(mix)
         if mix.on_counts:
-            update_by_counts(mix, &self.newtons)
+            update_by_counts(mix, &self.tries[RESPLIT + 1])
         else:
             fill_grams(mix)
         for j in range(mix.d):

@@ -1,4 +1,10 @@
 from mixexp.core_cython.model cimport Mixture, Tries
 
 
-cdef int collapsed_moves(Mixture* mix, int split_merges, int birth_deaths, Tries* splits, Tries* births) except -1 nogil
+cdef enum:
+    SPLIT_MERGE
+    BIRTH_DEATH
+    RESPLIT
+
+
+cdef int collapsed_moves(Mixture* mix, const int* counts, Tries* tries) except -1 nogil

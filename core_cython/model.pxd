@@ -106,6 +106,7 @@ cdef struct Mixture:
     int* member_row         # their rows, component by component
     double* latents         # (column, member), for the moves that hold them fixed
 
+    double* gaps            # of a proposed split
     double* work            # scratch of any one move
 
 

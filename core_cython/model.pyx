@@ -189,7 +189,7 @@ cdef int reserve(Mixture* mix, int slots) except -1 nogil:
     if slots <= mix.capacity:
         return 0
     with gil:
-        if slots > MAX_COMPONENTS + 2:
+        if slots > MAX_COMPONENTS + 3:
             raise TooManyComponents
         grown = <Component*> realloc(mix.components, slots * sizeof(Component))
         if grown == NULL:

@@ -38,26 +38,30 @@ cdef class Predictor(Model):
 
         The mean over uniforms of the resulting probability is the row's, with those columns summed out.
         """
-        cdef Mixture* mix = &self.mix
-        cdef Component* component
-        cdef const Column* column
-        cdef Py_ssize_t row
-        cdef int k, j
-        mix.in_logs = True
         with nogil:
-            for k in range(mix.m):
-                component = &mix.components[k]
-                fill_tables(mix, component, 1)
-                for j in range(mix.d):
-                    column = &mix.columns[j]
-                    for row in range(mix.rows if column.terms else 0):
-                        if is_missing(column, row):
-                            set_regressors(
-                                mix, column, row, simulate(mix, column, component, row, uniforms[row % len(uniforms), j])
-                            )
-                multiply_columns(mix, component, 1)
-            scale_and_sum(mix)
+            _fill_in_and_sum(&self.mix, uniforms, NULL, NULL, 0)
             _write_log_totals(&self.mix, &out[0])
+
+    def fill_in(self, const double[:, ::1] uniforms, columns):
+        """The same, and each component's share of a row and what it simulated where these columns are missing.
+
+        The shapes are (row), (component, row) and (column, component, row).
+        """
+        cdef Mixture* mix = &self.mix
+        cdef int[::1] slots = np.full(mix.d, -1, dtype=np.intc)
+        cdef double[::1] out = np.empty(mix.rows)
+        cdef double[:, ::1] shares = np.empty((mix.m, mix.rows))
+        cdef double[:, :, ::1] values = np.zeros((len(columns), mix.m, mix.rows))
+        cdef Py_ssize_t row
+        cdef int k
+        np.asarray(slots)[columns] = np.arange(len(columns))
+        with nogil:
+            _fill_in_and_sum(mix, uniforms, &slots[0], &values[0, 0, 0], mix.m * mix.rows)
+            _write_log_totals(mix, &out[0])
+            for k in range(mix.m):
+                for row in range(mix.rows):
+                    shares[k, row] = mix.components[k].weight * mix.components[k].likelihood[row] / mix.total[row]
+        return np.asarray(out), np.asarray(shares), np.asarray(values)
 
     def simulate(self, const long long[::1] components, double[:, ::1] values):
         """Replace uniforms, shape (row, column), by the latents or categories of rows from these components."""
@@ -70,6 +74,33 @@ cdef class Predictor(Model):
                 values[row, j] = simulate(mix, &mix.columns[j], &mix.components[components[row]], 0, values[row, j])
                 if mix.columns[j].terms:
                     set_regressors(mix, &mix.columns[j], 0, values[row, j])
+
+
+cdef void _fill_in_and_sum(
+    Mixture* mix, const double[:, ::1] uniforms, const int* slots, double* values, Py_ssize_t slot_size
+) noexcept nogil:
+    """Missing columns with a slot are simulated too, even if they are not regressors, and kept in `values`."""
+    cdef Component* component
+    cdef const Column* column
+    cdef Py_ssize_t row
+    cdef double value
+    cdef bint is_kept
+    cdef int k, j
+    mix.in_logs = True
+    for k in range(mix.m):
+        component = &mix.components[k]
+        fill_tables(mix, component, 1)
+        for j in range(mix.d):
+            column, is_kept = &mix.columns[j], slots != NULL and slots[j] >= 0
+            for row in range(mix.rows if column.terms or is_kept else 0):
+                if is_missing(column, row):
+                    value = simulate(mix, column, component, row, uniforms[row % uniforms.shape[0], j])
+                    if column.terms:
+                        set_regressors(mix, column, row, value)
+                    if is_kept:
+                        values[slots[j] * slot_size + k * mix.rows + row] = value
+        multiply_columns(mix, component, 1)
+    scale_and_sum(mix)
 
 
 cdef dispatched _write_log_totals(const Mixture* mix, double* out) noexcept nogil:

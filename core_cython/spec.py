@@ -112,5 +112,6 @@ class Moves(NamedTuple):
     on_counts: bool = False
     split_merges: int = 0
     birth_deaths: int = 0
+    resplits: int = 0
     reversible_jumps: int = 0
     jain_neals: int = 0

@@ -8,7 +8,9 @@ cdef struct Split:
     double* whole
     double* first
     double* second
+    double* gaps  # how the children differ, laid out like a component
 
 
-cdef double split_parameters(const Mixture* mix, Split* split) noexcept nogil
-cdef double merge_parameters(const Mixture* mix, Split* split) noexcept nogil
+cdef double split_parameters(const Mixture* mix, const Split* split) noexcept nogil
+cdef double merge_parameters(const Mixture* mix, const Split* split) noexcept nogil
+cdef double log_gap_density(const Mixture* mix, const Split* split, bint draw) noexcept nogil

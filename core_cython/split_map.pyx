@@ -1,136 +1,137 @@
-"""The reversible map between one component and two.
+"""The reversible map between two components and their merger plus the gaps between them.
 
-Both directions return log(|Jacobian| / density of the auxiliary draws) of the *split*, on the scale of
-(b, log ν, log g). Swapping the two children leaves that density as it is.
+Without regressors it keeps a column's mean and variance, as in Richardson and Green (1997): the gaps are the
+distance x between the children's means, in units of their pooled standard deviation over √(u (1 - u)), and
+the difference of their log ν. Otherwise it keeps the weighted mean of b, log ν or log g, and the gaps are plain
+differences. Both directions return the log Jacobian of the split, on the scale of (b, log ν, log g).
 """
 
-from libc.math cimport M_PI, exp, lgamma, log, sqrt
+from libc.math cimport M_PI, exp, log, sqrt
 
 from mixexp.core_cython.likelihood cimport log_sum_exp
 from mixexp.core_cython.model cimport CATEGORICAL, Column
-from mixexp.core_cython.rng cimport gamma, normal
+from mixexp.core_cython.rng cimport exponential, normal
 
-cdef double SHIFT_SHAPE = 2.0            # the means part by δ = 2 Beta(2, 2) - 1 standard deviations
-cdef double VARIANCE_CONCENTRATION = 10  # the variance's share is Beta(1 + 10 u, 1 + 10 (1 - u))
-cdef double LOG_NU_SD = 0.5
-cdef double INFORMATION_SHARE = 0.04     # of a child's observations that are taken to pin a parameter down
-
-
-cdef double split_parameters(const Mixture* mix, Split* split) noexcept nogil:
-    """Fills in the two children."""
-    return apply_map(mix, split, True)
+cdef double DISTANCE_SCALE = 0.6  # x is this times Student's t with 4 degrees of freedom
+cdef double LOG_NU_SD = 0.8
+cdef double INFORMATION = 0.3  # how fast the other gaps shrink as the children grow
 
 
-cdef double merge_parameters(const Mixture* mix, Split* split) noexcept nogil:
-    """Fills in the whole."""
-    return apply_map(mix, split, False)
+cdef inline bint keeps_moments(const Column* column) noexcept nogil:
+    return column.layout != CATEGORICAL and column.size == 1
 
 
-cdef inline double apply_map(const Mixture* mix, Split* split, bint splitting) noexcept nogil:
+cdef double split_parameters(const Mixture* mix, const Split* split) noexcept nogil:
+    """The children, from the whole and the gaps."""
     cdef const Column* column
-    cdef double total = 0
-    cdef int j, matched = 0
+    cdef double u = split.share, ratio, within, reach
+    cdef Product jacobian = Product(1, 0)
+    cdef int j, i, nu
     for j in range(mix.d):
-        column = &mix.columns[j]
+        column, i, nu = &mix.columns[j], mix.columns[j].start, mix.columns[j].start + mix.columns[j].size
+        if keeps_moments(column):
+            within, ratio = split.whole[nu] * (1 + split.gaps[i] * split.gaps[i]), exp(split.gaps[nu])
+            reach = 1 / sqrt(column.shared * within * u * (1 - u))
+            part(split, i, split.gaps[i] * reach)
+            split.second[nu] = within * (u * ratio + 1 - u)
+            split.first[nu] = split.second[nu] / ratio
+            multiply(&jacobian, reach)
+            continue
+        for i in range(column.start, nu):
+            part(split, i, split.gaps[i])
+        if column.layout != CATEGORICAL:
+            split.first[nu] = split.whole[nu] * exp((u - 1) * split.gaps[nu])
+            split.second[nu] = split.whole[nu] * exp(u * split.gaps[nu])
+    return log_of(&jacobian)
+
+
+cdef inline void part(const Split* split, int i, double gap) noexcept nogil:
+    split.first[i], split.second[i] = split.whole[i] - (1 - split.share) * gap, split.whole[i] + split.share * gap
+
+
+cdef double merge_parameters(const Mixture* mix, const Split* split) noexcept nogil:
+    """The whole and the gaps, from the children."""
+    cdef const Column* column
+    cdef double u = split.share, within, reach
+    cdef Product jacobian = Product(1, 0)
+    cdef int j, i, nu
+    for j in range(mix.d):
+        column, nu = &mix.columns[j], mix.columns[j].start + mix.columns[j].size
+        for i in range(column.start, nu):
+            split.gaps[i] = split.second[i] - split.first[i]
+            split.whole[i] = split.first[i] + (1 - u) * split.gaps[i]
         if column.layout == CATEGORICAL:
-            total += offset_categories(mix, column, split, splitting)
-        elif column.size > 1:
-            total += offset_regression(mix, column, split, splitting)
+            continue
+        split.gaps[nu] = log(split.second[nu] / split.first[nu])
+        if not keeps_moments(column):
+            split.whole[nu] = split.first[nu] * exp((1 - u) * split.gaps[nu])
+            continue
+        within, i = 1 / (u / split.first[nu] + (1 - u) / split.second[nu]), column.start
+        reach = 1 / sqrt(column.shared * within * u * (1 - u))
+        split.gaps[i] /= reach
+        split.whole[nu] = within / (1 + split.gaps[i] * split.gaps[i])
+        multiply(&jacobian, reach)
+    return log_of(&jacobian)
+
+
+cdef double log_gap_density(const Mixture* mix, const Split* split, bint draw) noexcept nogil:
+    """The log density with which a split proposes these gaps, which are first drawn if `draw`.
+
+    It is the same with the children swapped. The more rows they would hold, the less they may differ; since the
+    means are kept, a gap changes the likelihood only to second order, and so shrinks like n^(-1/4).
+    """
+    cdef const Column* column
+    cdef Product density = Product(1, 0)
+    cdef double information = INFORMATION * sqrt(mix.n * split.weight) * split.share * (1 - split.share)
+    cdef double log_sum, shape
+    cdef int j, i, nu
+    for j in range(mix.d):
+        column, nu = &mix.columns[j], mix.columns[j].start + mix.columns[j].size
+        if column.layout == CATEGORICAL:
+            # The log of a Gamma(s) draw has a variance near 1/s + 1/s², so rare categories may differ most.
+            log_sum = log_sum_exp(split.whole + column.start, column.size)
+            for i in range(column.start, nu):
+                shape = column.shared + information * exp(split.whole[i] - log_sum)
+                normal_gap(mix, 0.5 * shape * shape / (1 + shape), draw, &split.gaps[i], &density)
+        elif keeps_moments(column):
+            student_gap(mix, draw, &split.gaps[column.start], &density)
+            normal_gap(mix, 1 / (LOG_NU_SD * LOG_NU_SD), draw, &split.gaps[nu], &density)
         else:
-            total += match_moments(mix, column, split, splitting)
-            matched += 1
-    cdef double u = split.share
-    cdef double betas = log_beta(SHIFT_SHAPE, SHIFT_SHAPE) + (2 * SHIFT_SHAPE - 1) * log(2)
-    return total + matched * (betas + log_beta(variance_shape(u), variance_shape(1 - u)))
+            for i in range(column.size):
+                shape = split.whole[nu] * (0.5 * column.precision[i] + column.shared * information)
+                normal_gap(mix, shape, draw, &split.gaps[column.start + i], &density)
+            normal_gap(mix, 0.5 * column.nu_shape + 5 * information, draw, &split.gaps[nu], &density)
+    return log_of(&density)
 
 
-cdef inline double variance_shape(double share) noexcept nogil:
-    return 1 + VARIANCE_CONCENTRATION * share
+cdef inline void normal_gap(const Mixture* mix, double precision, bint draw, double* gap, Product* density) noexcept nogil:
+    if draw:
+        gap[0] = normal(mix.rng) / sqrt(precision)
+    multiply(density, sqrt(precision / (2 * M_PI)))
+    density.log_part -= 0.5 * precision * gap[0] * gap[0]
 
 
-cdef inline double log_beta(double first, double second) noexcept nogil:
-    return lgamma(first) + lgamma(second) - lgamma(first + second)
+cdef inline void student_gap(const Mixture* mix, bint draw, double* gap, Product* density) noexcept nogil:
+    cdef double spread
+    if draw:
+        spread = exponential(mix.rng)
+        spread += exponential(mix.rng)
+        gap[0] = DISTANCE_SCALE * normal(mix.rng) / sqrt(0.5 * spread)
+    spread = 1 + gap[0] * gap[0] / (4 * DISTANCE_SCALE * DISTANCE_SCALE)
+    multiply(density, 0.375 / (DISTANCE_SCALE * spread * spread * sqrt(spread)))
 
 
-cdef inline double beta(const Mixture* mix, double first, double second) noexcept nogil:
-    cdef double part = gamma(mix.rng, first)
-    return part / (part + gamma(mix.rng, second))
+cdef struct Product:
+    # Many factors for the price of one logarithm.
+    double linear_part
+    double log_part
 
 
-cdef inline double match_moments(const Mixture* mix, const Column* column, Split* split, bint splitting) noexcept nogil:
-    """Richardson and Green's (1997) map, which keeps the mean and variance. Beta constants are left out."""
-    cdef double* whole = split.whole + column.start
-    cdef double* first = split.first + column.start
-    cdef double* second = split.second + column.start
-    cdef double u = split.share, h = column.shared
-    cdef double reach  # the gap between the children's means, per unit of δ
-    cdef double within, v, shift, gap  # `within` is 1 - δ², and v the first child's share of it
-    if splitting:
-        shift = 2 * beta(mix, SHIFT_SHAPE, SHIFT_SHAPE) - 1
-        v = beta(mix, variance_shape(u), variance_shape(1 - u))
-        within, reach = 1 - shift * shift, 1 / sqrt(h * whole[1] * u * (1 - u))
-        first[0], second[0] = whole[0] - (1 - u) * shift * reach, whole[0] + u * shift * reach
-        first[1], second[1] = whole[1] * u / (v * within), whole[1] * (1 - u) / ((1 - v) * within)
-    else:
-        gap, within = second[0] - first[0], u / first[1] + (1 - u) / second[1]
-        v = u / first[1] / within
-        whole[0], whole[1] = first[0] + (1 - u) * gap, 1 / (within + h * u * (1 - u) * gap * gap)
-        within, reach = within * whole[1], 1 / sqrt(h * whole[1] * u * (1 - u))
-    # The Jacobian is reach / (v (1 - v) within), which raises each power of the Beta densities by one.
-    return log(reach) - SHIFT_SHAPE * log(within) - variance_shape(u) * log(v) - variance_shape(1 - u) * log(1 - v)
+cdef inline void multiply(Product* product, double factor) noexcept nogil:
+    product.linear_part *= factor
+    if not 1e-100 < product.linear_part < 1e100:
+        product[0] = Product(1, log_of(product))
 
 
-cdef inline double offset(
-    const Mixture* mix, double u, double sd, double whole, double* first, double* second, bint splitting
-) noexcept nogil:
-    """Part the children by a normal draw and keep their weighted mean. The Jacobian is 1."""
-    cdef double gap = sd * normal(mix.rng) if splitting else second[0] - first[0]
-    if splitting:
-        first[0], second[0] = whole - (1 - u) * gap, whole + u * gap
-    return 0.5 * (log(2 * M_PI * sd * sd) + gap * gap / (sd * sd))
-
-
-cdef inline double informative_size(const Mixture* mix, const Split* split) noexcept nogil:
-    return INFORMATION_SHARE * mix.n * split.weight * split.share * (1 - split.share)
-
-
-cdef inline double offset_regression(
-    const Mixture* mix, const Column* column, Split* split, bint splitting
-) noexcept nogil:
-    """Children's coefficients differ as the prior expects, but by less the more rows they would hold."""
-    cdef double* whole = split.whole + column.start
-    cdef double* first = split.first + column.start
-    cdef double* second = split.second + column.start
-    cdef int i, last = column.size
-    cdef double u = split.share, total, sd, log_first = 0, log_second = 0
-    if not splitting:
-        log_first, log_second = log(first[last]), log(second[last])
-        whole[last] = exp(u * log_first + (1 - u) * log_second)
-        for i in range(last):
-            whole[i] = u * first[i] + (1 - u) * second[i]
-    total = offset(mix, u, LOG_NU_SD, log(whole[last]), &log_first, &log_second, splitting)
-    if splitting:
-        first[last], second[last] = exp(log_first), exp(log_second)
-    for i in range(last):
-        sd = 1 / sqrt(whole[last] * (0.5 * column.precision[i] + column.shared * informative_size(mix, split)))
-        total += offset(mix, u, sd, whole[i], &first[i], &second[i], splitting)
-    return total
-
-
-cdef inline double offset_categories(
-    const Mixture* mix, const Column* column, Split* split, bint splitting
-) noexcept nogil:
-    """The log of a Gamma(s) draw has a variance near 1/s + 1/s², so rare categories may differ most."""
-    cdef double* whole = split.whole + column.start
-    cdef double* first = split.first + column.start
-    cdef double* second = split.second + column.start
-    cdef double u = split.share, total = 0, shape
-    cdef int c
-    if not splitting:
-        for c in range(column.size):
-            whole[c] = u * first[c] + (1 - u) * second[c]
-    cdef double log_sum = log_sum_exp(whole, column.size)
-    for c in range(column.size):
-        shape = column.shared + informative_size(mix, split) * exp(whole[c] - log_sum)
-        total += offset(mix, u, sqrt(2 * (1 + shape)) / shape, whole[c], &first[c], &second[c], splitting)
-    return total
+cdef inline double log_of(const Product* product) noexcept nogil:
+    return product.log_part + log(product.linear_part)

@@ -40,7 +40,7 @@ INTERCEPT_SPREAD = 2.5
 class RegressionPrior(Prior):
     """Components' coefficients are pooled: b ~ N(c, t² / ν), on latents and regressors of unit variance."""
 
-    a: Positive = 5.0
+    a: Positive = 0.5
 
     centre_scale: Positive = 1.0
     """The standard deviation of c."""

@@ -1,13 +1,14 @@
 """A latent mixture's probabilities of rows, with unobserved regressors summed out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from math import prod
 
 import numpy as np
+from scipy.special import ndtr
 
-from mixexp.arrays import Floats, Integers, blocks
-from mixexp.columns import Column
+from mixexp.arrays import Booleans, Floats, Integers, blocks
+from mixexp.columns import Column, Continuous, Semicontinuous
 from mixexp.core_cython.predictor import Predictor
 from mixexp.core_cython.spec import FAR, Rows, State
 from mixexp.data import distinct_rows
@@ -15,10 +16,15 @@ from mixexp.density import Density, log_mean_exp
 from mixexp.estimators.base import Variable
 from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors, stack_intervals
 from mixexp.estimators.latent.layout import Layout
+from mixexp.states import choose, choose_draws, normalized
 
 # Unobserved regressors are summed out exactly up to this many combinations, and simulated beyond.
 MAX_COMBINATIONS = 1024
 SIMULATIONS = 128
+# More are needed to learn a column from those that depend on it, since few simulations get much weight.
+WEIGHTED_SIMULATIONS = 1024
+# Of a marginal with regressors summed out. A loose bound: quadrature uses it to notice a missed peak.
+MARGINAL_ERROR = 0.05
 # Enough rows for a call into the core to be worth its overhead, and few enough to stay in the cache.
 NUMBERS_PER_ROW = 128
 
@@ -35,6 +41,7 @@ class LatentDensity(Density):
         self.stacked = self.layout.stacked_state(posterior)
         self.m = posterior["m"].values.ravel()
         self.draws = len(self.m)
+        self.marginal_error = MARGINAL_ERROR if any(c.terms for c in coordinates) else 0.0
 
     @cached_property
     def states(self) -> list[State]:
@@ -67,53 +74,113 @@ class LatentDensity(Density):
 
     def _latent_log_prob(self, rows: Floats, lower: Floats, upper: Floats) -> Floats:
         result = np.empty((self.draws, len(rows)))
-        needed = missing_regressors(self.coordinates, rows)
-        patterns, which = distinct_rows(needed.T[:, needed.any(axis=1)].astype(float))
-        for pattern in range(len(patterns)):
-            members = np.flatnonzero(which == pattern)
-            unobserved = np.flatnonzero(needed[:, members[0]])
-            result[:, members] = self._sum_out(unobserved, lower[:, members], upper[:, members])
+        for members, unobserved in _by_pattern(missing_regressors(self.coordinates, rows)):
+            for block, predictor, copies, exact in self._copies(lower, upper, members, unobserved):
+                out = np.empty(len(block) * copies)
+                logs = np.empty((self.draws, len(block)))
+                for draw, state in enumerate(self.states):
+                    predictor.set_state(state)
+                    if exact:
+                        predictor.log_probs(out)
+                    else:
+                        predictor.simulated_log_probs(self._uniforms(draw, copies), out)
+                    logs[draw] = out if copies == 1 else log_mean_exp(out.reshape(-1, copies).T)
+                if exact and copies > 1:
+                    logs += np.log(copies)
+                if len(block) == len(rows):
+                    return logs
+                result[:, block] = logs
         return result
 
-    def _sum_out(self, unobserved: Integers, lower: Floats, upper: Floats) -> Floats:
-        """Each row is repeated for every combination of the unobserved regressors, or for every simulation."""
+    def _copies(
+        self, lower: Floats, upper: Floats, members: Integers, unobserved: Integers, simulations: int = 0
+    ) -> Iterator[tuple[Integers, Predictor, int, bool]]:
+        """Blocks of rows, each row repeated for every combination of the unobserved regressors.
+
+        Where those are too many, or with `simulations`, the copies are for simulation and not exact.
+        """
         nodes = [self.coordinates[j].nodes() for j in unobserved]
         sizes = [len(lows) for lows, _ in nodes]
-        exact = prod(sizes) <= MAX_COMBINATIONS
-        copies = prod(sizes) if exact else SIMULATIONS
-        result = np.empty((self.draws, lower.shape[1]))
-        for block in blocks(lower.shape[1], copies * NUMBERS_PER_ROW):
-            lows, highs = (
-                np.repeat(lower[:, block], copies, axis=1),
-                np.repeat(upper[:, block], copies, axis=1),
-            )
+        exact = prod(sizes) <= MAX_COMBINATIONS and not simulations
+        copies = prod(sizes) if exact else simulations or SIMULATIONS
+        for block in blocks(len(members), copies * NUMBERS_PER_ROW):
+            lows, highs = (np.repeat(ends[:, members[block]], copies, axis=1) for ends in (lower, upper))
             if exact and nodes:
                 picks = np.unravel_index(np.arange(lows.shape[1]) % copies, sizes)
                 for j, (node_lows, node_highs), pick in zip(unobserved, nodes, picks, strict=True):
                     lows[j], highs[j] = node_lows[pick], node_highs[pick]
-            predictor, out = self._predictor(lows, highs), np.empty(lows.shape[1])
-            for draw, state in enumerate(self.states):
-                predictor.set_state(state)
-                if exact:
-                    predictor.log_probs(out)
-                else:
-                    predictor.simulated_log_probs(self._uniforms(draw), out)
-                result[draw, block] = out if copies == 1 else log_mean_exp(out.reshape(-1, copies).T)
-        return result + np.log(copies) if exact and nodes else result
+            yield members[block], self._predictor(lows, highs), copies, exact
 
-    def _uniforms(self, draw: int) -> Floats:
-        """One set of Sobol points with a random shift for each draw, so that errors average out over draws."""
+    def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
+        """In closed form for each component, unless a given column depends on the target."""
+        j = [coordinate.position for coordinate in self.coordinates].index(target)
+        column, asked = self.columns[target], rows.copy()
+        asked[:, target] = 0
+        needed = missing_regressors(self.coordinates, asked) | missing_regressors(self.coordinates, rows)
+        has_two_bounds = isinstance(column, Continuous) and None not in (column.lower, column.upper)
+        if has_two_bounds or (needed[j].any() and needed.sum(axis=0).max() == 1):
+            return None
+        lower, upper = stack_intervals(self.coordinates, rows)
+        result = np.empty((self.draws, len(rows)))
+        for members, unobserved in _by_pattern(needed):
+            is_weighted = j in unobserved
+            simulations = WEIGHTED_SIMULATIONS if is_weighted else 0
+            for block, predictor, copies, _ in self._copies(lower, upper, members, unobserved, simulations):
+                for draw in range(self.draws):
+                    result[draw, block] = self._means(predictor, draw, j, copies, is_weighted)
+        return result
+
+    def _means(self, predictor: Predictor, draw: int, j: int, copies: int, is_weighted: bool) -> Floats:
+        state, coordinate, uniforms = self.states[draw], self.coordinates[j], self._uniforms(draw, copies)
+        if not is_weighted:
+            uniforms[:, j] = 0.5  # a normal's median is its mean
+        predictor.set_state(state)
+        logs, shares, (latents,) = predictor.fill_in(uniforms, [j])
+        nu = state.theta[:, sum(spec.width for spec in self.layout.specs[: j + 1]) - 1, None]
+        sd = (state.shared[j] * nu) ** -0.5
+        means = coordinate.codes(latents) if is_weighted else _observed_means(coordinate, latents, sd)
+        means, logs = (shares * means).sum(axis=0).reshape(-1, copies), logs.reshape(-1, copies)
+        return np.asarray((normalized(logs, axis=1) * means).sum(axis=1))
+
+    def complete(self, states: Floats, rng: np.random.Generator) -> Floats:
+        """Choose a draw, then a component, by how likely each makes the state.
+
+        Where a given column depends on a missing one, choose also among many simulations of it.
+        """
+        rows, d = states.copy(), len(self.coordinates)
+        lower, upper = stack_intervals(self.coordinates, states)
+        draws = choose_draws(self, states, rng)
+        simulations = WEIGHTED_SIMULATIONS if missing_regressors(self.coordinates, states).any() else 1
+        missing = [j for j, c in enumerate(self.coordinates) if np.isnan(states[:, c.position]).any()]
+        for draw in np.unique(draws[draws >= 0]):
+            members, nothing = np.flatnonzero(draws == draw), np.empty(0, dtype=np.int64)
+            for block, predictor, copies, _ in self._copies(lower, upper, members, nothing, simulations):
+                predictor.set_state(self.states[draw])
+                uniforms = rng.random((len(block) * copies, d)).clip(min=1e-300)
+                logs, shares, latents = predictor.fill_in(uniforms, missing)
+                copy = np.arange(len(block)) * copies + choose(logs.reshape(-1, copies), rng)
+                with np.errstate(divide="ignore"):
+                    component = choose(np.log(shares[:, copy].T), rng)
+                for j, values in zip(missing, latents[:, component, copy], strict=True):
+                    known = states[block, self.coordinates[j].position]
+                    drawn = self.coordinates[j].codes(values)
+                    rows[block, self.coordinates[j].position] = np.where(np.isnan(known), drawn, known)
+        return rows
+
+    def _uniforms(self, draw: int, count: int) -> Floats:
+        """Sobol points with a random shift for each draw, so that errors average out over draws."""
+        if count == 1:
+            return np.full((1, len(self.coordinates)), 0.5)
         points, shifts = self._sobol
-        return np.asarray(((points + shifts[draw]) % 1).clip(min=1e-16))
+        return np.asarray(((points[:count] + shifts[draw]) % 1).clip(min=1e-16))
 
     @cached_property
     def _sobol(self) -> tuple[Floats, Floats]:
         from scipy.stats import qmc
 
         d = len(self.coordinates)
-        return qmc.Sobol(d, scramble=False).random(SIMULATIONS), np.random.default_rng(0).random(
-            (self.draws, d)
-        )
+        shifts = np.random.default_rng(0).random((self.draws, d))
+        return qmc.Sobol(d, scramble=False).random(WEIGHTED_SIMULATIONS), shifts
 
     def _predictor(self, lower: Floats, upper: Floats) -> Predictor:
         return Predictor(self.layout.specs, Rows(lower, upper, np.ones(lower.shape[1], dtype=np.int64)))
@@ -132,3 +199,23 @@ class LatentDensity(Density):
         for j, coordinate in enumerate(self.coordinates):
             rows[:, coordinate.position] = coordinate.codes(values[:, j])
         return rng.permutation(rows)
+
+
+def _by_pattern(needed: Booleans) -> Iterator[tuple[Integers, Integers]]:
+    """Rows that lack the same regressors, and those regressors."""
+    patterns, which = distinct_rows(needed.T[:, needed.any(axis=1)].astype(float))
+    for pattern in range(len(patterns)):
+        members = np.flatnonzero(which == pattern)
+        yield members, np.flatnonzero(needed[:, members[0]])
+
+
+def _observed_means(coordinate: Coordinate, latent_means: Floats, latent_sd: Floats) -> Floats:
+    """Of a normal, a censored normal or a lognormal."""
+    column = coordinate.column
+    means, sd = coordinate.shift + coordinate.unit * latent_means, coordinate.unit * latent_sd
+    if isinstance(column, Semicontinuous):
+        z = (means - column.bound) / sd
+        return np.asarray(column.bound + sd * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)))
+    assert isinstance(column, Continuous)
+    side = (column.lower is not None) - (column.upper is not None)
+    return column.from_line((means + side * sd**2 / 2).clip(*((-700, 700) if side else (-np.inf, np.inf))))

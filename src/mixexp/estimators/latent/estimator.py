@@ -26,7 +26,7 @@ MAX_COLUMNS = 200
 # The sweep on latents lists every observation.
 MAX_OBSERVATIONS_LISTED = 100_000_000
 # Above this many observations per distinct row, the sweep on counts is the faster.
-ROWS_PER_DISTINCT_FOR_COUNTS = 6
+ROWS_PER_DISTINCT_FOR_COUNTS = 8
 # The default budget of automatic lengthening.
 NANOSECONDS_PER_CHAIN = 2e10
 LONGEST_AUTOMATIC_CHAIN = 320_000

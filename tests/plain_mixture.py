@@ -1,0 +1,143 @@
+"""A slow, plain twin of the mixture's model, which shares no code with the core: its prior, data and likelihood."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp, ndtr
+
+from mixexp.core_cython.spec import FAR, ColumnSpec, Gamma, Pooling, Regressor, Rows, State, WeightPrior
+
+CUTS = {"ordered": np.array([-0.9, 0.1, 0.8]), "binary": np.array([0.3]), "count": np.arange(30) * 0.6 - 0.5}
+FLOOR, CLIP, CATEGORIES = -0.2, 1.5, 3
+ALL_KINDS = ("unordered", "ordered", "continuous", "semicontinuous", "count")
+
+
+@dataclass(frozen=True)
+class Plain:
+    kinds: tuple[str, ...]
+    n: int = 6
+    m: int | None = None
+    weights: WeightPrior = WeightPrior(3.0, 0.5, 0.0)  # noqa: RUF009
+    degree: int = 0
+    missing: float = 0.0
+
+    def specs(self):
+        specs, terms = [], 0
+        for kind in self.kinds:
+            own = self.degree and (2 if kind == "unordered" else self.degree)
+            if kind == "unordered":
+                regressor = Regressor(own, scores=np.array([1.0, -1.0, 0.0]))
+                spec = ColumnSpec(Gamma(4.0, 5.0), categories=CATEGORIES, regressor=regressor)
+            else:
+                regressor = Regressor(own, clip=(-CLIP, CLIP))
+                if kind in CUTS:
+                    regressor = Regressor(own, CUTS[kind], np.tanh(np.arange(len(CUTS[kind]) + 1) - 1.0))
+                elif kind == "semicontinuous":
+                    regressor = Regressor(own, clip=(FLOOR, CLIP), floor=FLOOR)
+                spec = ColumnSpec(Gamma(6.0, 4.0), 0, 1 + terms, Gamma(3.0, 2.0), None, regressor)
+                if terms:
+                    ones = np.ones(1 + terms)
+                    spec = replace(spec, pooling=Pooling(0.1 * ones, 5.0 * ones, 4.0, 0.4 * ones))
+            specs.append(spec)
+            terms += own
+        return specs
+
+    def m_prior(self):
+        m = np.arange(1, 200)
+        prior = np.exp(-self.weights.gamma * m * np.log(m) ** self.weights.tau1)
+        return prior / prior.sum()
+
+    def draw_state(self, specs, rng):
+        m = self.m or 1 + rng.choice(199, p=self.m_prior())
+        log_alpha = log_gamma(np.full(m, self.weights.a / m), rng)
+        theta, shared, centres, precisions = [], [], [], []
+        for spec in specs:
+            draw = rng.gamma(spec.shared_prior.shape) / spec.shared_prior.rate
+            centre, precision = np.full(spec.width, 0.2), np.full(spec.width, 1.3)
+            if spec.categories:
+                theta.append(log_gamma(np.full((m, CATEGORIES), draw), rng))
+            else:
+                if pool := spec.pooling:
+                    centre[:-1] = rng.normal(pool.centre_mean, pool.centre_precision**-0.5)
+                    precision[:-1] = rng.gamma(pool.precision_shape, 1 / pool.precision_rate)
+                nu = rng.gamma(spec.nu_prior.shape, 1 / spec.nu_prior.rate, (m, 1))
+                theta += [rng.normal(centre[:-1], (nu * precision[:-1]) ** -0.5), nu]
+            shared.append(draw if spec.categories else draw**2)
+            centres.append(centre)
+            precisions.append(precision)
+        log_alpha -= np.logaddexp.reduce(log_alpha)
+        return State(log_alpha, np.hstack(theta), np.array(shared), np.hstack(centres), np.hstack(precisions))
+
+    def draw_complete(self, specs, state, rng):
+        """Lower and upper ends of shape (column, row), and the regressors."""
+        k = rng.choice(len(state.log_alpha), self.n, p=np.exp(state.log_alpha))
+        lower, upper, x = [], [], np.ones((self.n, 1))
+        for kind, spec, own, h in zip(
+            self.kinds, specs, split(specs, state.theta[k]), state.shared, strict=True
+        ):
+            if kind == "unordered":
+                low = high = np.argmax(own + rng.gumbel(size=own.shape), axis=1).astype(float)
+                terms = np.column_stack([low == 2, low == 0])
+            else:
+                mean = (own[:, :-1] * x[:, : spec.coefficients]).sum(axis=1)
+                low = high = latent = rng.normal(mean, (h * own[:, -1]) ** -0.5)
+                score = latent.clip(*spec.regressor.clip)
+                if kind in CUTS:
+                    edges, level = np.r_[-FAR, CUTS[kind], FAR], np.searchsorted(CUTS[kind], latent)
+                    low, high, score = edges[level], edges[level + 1], spec.regressor.scores[level]
+                elif kind == "semicontinuous":
+                    low, high = np.where(latent > FLOOR, latent, -FAR), np.maximum(latent, FLOOR)
+                terms = np.column_stack([score, (score**2 - 1) / np.sqrt(2)])
+            x = np.hstack([x, terms[:, : spec.regressor.terms]])
+            lower.append(low)
+            upper.append(high)
+        return np.array(lower), np.array(upper), x
+
+    def draw_rows(self, specs, state, rng):
+        """The core's rows and their regressors. Imputed values start at the truth, which is a posterior draw."""
+        lower, upper, x = self.draw_complete(specs, state, rng)
+        hidden = rng.random(lower.shape) < self.missing
+        trailing = np.logical_and.accumulate(hidden[::-1])[::-1] if self.degree else hidden
+        lower[trailing], upper[trailing] = -FAR, FAR
+        imputed = hidden & ~trailing
+        own_row = np.arange(self.n) * imputed.any(axis=0) + imputed.any(axis=0)
+        _, first, counts = np.unique(
+            np.vstack([lower, upper, own_row]), axis=1, return_index=True, return_counts=True
+        )
+        order = np.argsort(-counts)
+        kept = first[order]
+        return Rows(lower[:, kept].copy(), upper[:, kept].copy(), counts[order], imputed[:, kept].copy()), x[
+            kept
+        ]
+
+
+def log_gamma(shape, rng):
+    return np.log(rng.gamma(shape + 1)) + np.log(rng.random(shape.shape)) / shape
+
+
+def split(specs, theta):
+    return np.split(theta, np.cumsum([spec.width for spec in specs])[:-1], axis=-1)
+
+
+def column_probs(specs, state, rows, x):
+    """Shape (column, component, row)."""
+    probs = []
+    for spec, own, h, low, high in zip(
+        specs, split(specs, state.theta), state.shared, *rows[:2], strict=True
+    ):
+        if spec.categories:
+            shares = np.exp(own - np.logaddexp.reduce(own, axis=1, keepdims=True))
+            probs.append(np.where(low == high, shares[:, low.clip(0).astype(int)], 1))
+        else:
+            mean, root = own[:, :-1] @ x[:, : spec.coefficients].T, np.sqrt(h * own[:, -1:])
+            a, b = (low - mean) * root, (high - mean) * root
+            interval = np.where(a > 0, ndtr(-a) - ndtr(-b), ndtr(b) - ndtr(a))
+            probs.append(np.where(low == high, root * np.exp(-0.5 * a * a) / np.sqrt(2 * np.pi), interval))
+    return np.array(probs)
+
+
+def log_probs(specs, state, rows, x):
+    with np.errstate(divide="ignore"):
+        return logsumexp(
+            np.log(column_probs(specs, state, rows, x)).sum(axis=0) + state.log_alpha[:, None], axis=0
+        )
