@@ -8,9 +8,9 @@ import numpy as np
 from mixexp.arrays import Floats, Integers, blocks
 from mixexp.columns import Column, Continuous, Levelled, Ordered, is_discrete
 from mixexp.data import Data, distinct_rows
-from mixexp.density import Density
+from mixexp.density import Density, log_mean_exp
 from mixexp.quadrature import Line, integrate
-from mixexp.states import draw_weights, log_marginal, support, with_values, without
+from mixexp.states import draw_weights, log_marginal, normalized, support, with_values, without
 
 # A cumulative probability that equals a share but for rounding reaches it.
 SLACK = 1e-12
@@ -84,11 +84,7 @@ class Target:
         for block in blocks(len(states), self.density.draws * len(codes)):
             rows = with_values(states[block], self.position, codes)
             logs = self.density.log_prob(rows).reshape(self.density.draws, -1, len(codes))
-            with np.errstate(invalid="ignore"):
-                masses = np.exp(logs - logs.max(axis=(0, 2), keepdims=True))
-                own = np.exp(logs - logs.max(axis=2, keepdims=True))
-            pooled, own = masses.sum(axis=0), own / own.sum(axis=2, keepdims=True)
-            pooled /= pooled.sum(axis=1, keepdims=True)
+            pooled, own = normalized(log_mean_exp(logs), axis=1), normalized(logs, axis=2)
             answers.append(Answer(summary(codes, pooled), summary(codes, own)))
         return _joined(answers)
 

@@ -13,7 +13,7 @@ from mixexp.columns import Column, Count, Levelled, Ordered, positions
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density, grid_rows, log_mean_exp
 from mixexp.errors import MixexpError, suggest
-from mixexp.states import log_marginal, required_columns, support, typical_states, without
+from mixexp.states import required_columns, support, typical_states, without
 
 RELATIONS = {
     "<=": operator.le,
@@ -26,6 +26,7 @@ RELATIONS = {
 }
 SYNTAX = re.compile(rf"([^<>=!]+)({'|'.join(RELATIONS)})([^<>=!]+)")
 MAX_CELLS = 1_000_000
+MAX_TRIES = 20
 
 
 def split(text: str) -> list[str]:
@@ -107,6 +108,7 @@ class Constrained(Density):
     def __init__(self, base: Density, data: Data, constraints: Sequence[Constraint]) -> None:
         self.base, self.constraints = base, constraints
         self.columns, self.draws, self.only = base.columns, base.draws, base.only
+        self.marginal_error = base.marginal_error
         required = required_columns(base)
         self.places = sorted({j for each in constraints for j in each.places} - set(required))
         states = typical_states(data, required, 200).rows
@@ -158,19 +160,33 @@ class Constrained(Density):
         return total
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
-        """By rejection. Keeping every allowed row would favour the draws that put more on allowed cells."""
         kept = [np.empty((0, len(self.columns)))]
-        least = self._log_total.min()
         while (lacking := n - sum(map(len, kept))) > 0:
-            rows = self.base.sample(int(min(1.1 * lacking * np.exp(-least) + 10, 100_000)), rng)
-            rows = rows[self.allows(rows)]
-            distinct, which = distinct_rows(rows)
-            chance = np.empty(len(distinct))
-            for block in blocks(len(distinct), self.draws):
-                logs = log_marginal(self.base, distinct[block])
-                chance[block] = np.exp(log_mean_exp(logs - self._log_total) - log_mean_exp(logs) + least)
-            kept.append(rows[rng.random(len(rows)) < chance[which]])
+            rows = self.base.sample(
+                int(min(1.1 * lacking * np.exp(-self._log_total.min()) + 10, 100_000)), rng
+            )
+            kept.append(rows[self._accepts(rows, rng)])
         return np.concatenate(kept)[:n]
+
+    def complete(self, states: Floats, rng: np.random.Generator) -> Floats:
+        rows, waiting = states.copy(), np.arange(0 if self.only else len(states))
+        for _ in range(MAX_TRIES):
+            if not len(waiting) or np.isnan(tried := self.base.complete(states[waiting], rng)).any():
+                break
+            accepted = self._accepts(tried, rng)
+            rows[waiting[accepted]], waiting = tried[accepted], waiting[~accepted]
+        return rows
+
+    def _accepts(self, rows: Floats, rng: np.random.Generator) -> Booleans:
+        """Keeping every allowed row of the base would favour the draws that put more on allowed cells."""
+        accepted = self.allows(rows)
+        distinct, which = distinct_rows(rows[accepted])
+        chance, least = np.empty(len(distinct)), self._log_total.min()
+        for block in blocks(len(distinct), self.draws):
+            logs = self.base.log_prob(distinct[block])
+            chance[block] = np.exp(log_mean_exp(logs - self._log_total) - log_mean_exp(logs) + least)
+        accepted[accepted] = rng.random(len(which)) < chance[which]
+        return accepted
 
     def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
         return None if np.isnan(rows[:, self.places]).any() else self.base.conditional_cdf(rows, target)

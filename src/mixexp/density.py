@@ -60,6 +60,10 @@ class Density(ABC):
         """Rows from the posterior predictive distribution."""
         raise MixexpError("This estimator cannot simulate whole rows. Fit a mixture to do so.")
 
+    def complete(self, states: Floats, rng: np.random.Generator) -> Floats:
+        """The rows with their NaNs drawn given their values. What stays NaN is drawn a column at a time."""
+        return states.copy()
+
     def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
         """P(target <= its value in the row | the row's other values), shape (draws, rows).
 

@@ -13,7 +13,7 @@ from mixexp.conditionals import Target
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.encoding import decode
-from mixexp.states import keeping, required_columns, typical_states, with_values
+from mixexp.states import keeping, log_mean_probs, required_columns, typical_states
 
 CELLS = 20
 MAX_COUNTS = 1000
@@ -59,7 +59,7 @@ def _marginal(density: Density, data: Data, j: int, given: list[int]) -> pd.Data
         counts = np.bincount(np.minimum(values, len(codes)).astype(int), data.counts, len(codes))[
             : len(codes)
         ]
-        fitted = np.exp(density.log_mean_prob(with_values(states.rows, j, codes))).reshape(-1, len(codes))
+        fitted = np.exp(log_mean_probs(density, states.rows, j, codes))
         cells = [spell(value) for value in decode(column, codes).tolist()]
         ends = np.full(len(cells) + 1, np.nan)
     else:

@@ -3,9 +3,9 @@
 import logging
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,8 @@ def predict(
         stated = [] if question.is_summary else [j for j in question.targets if j not in open_targets]
         parts = (read_queries(data, f, stated, question.given, notes) for f in chain([first], frames))
     predictor = Predictor(density, data, question, open_targets, notes)
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    # Unlike concurrent.futures, this pool lets Ctrl-C through without waiting for the blocks under way.
+    with ThreadPool(usable_cores()) as pool:
         for queries in parts:
             yield from predictor.tables(queries, pool)
     notes.report()
@@ -114,7 +115,7 @@ class Predictor:
                 self.target.column.name,
             )
 
-    def tables(self, queries: Queries, pool: ThreadPoolExecutor) -> Iterator[pd.DataFrame]:
+    def tables(self, queries: Queries, pool: ThreadPool) -> Iterator[pd.DataFrame]:
         lacking = np.isnan(queries.rows[:, required_columns(self.density)]).any(axis=1)
         queries = replace(queries, undefined=queries.undefined | lacking)
         everyone = np.arange(len(queries.rows))
@@ -141,14 +142,14 @@ class Predictor:
             added["quantile"] = np.tile(self.question.quantiles, times)
         return replace(part, shown=_side_by_side(part.shown, added))
 
-    def _answer_distinct(self, rows: Floats, share: float | None, pool: ThreadPoolExecutor) -> Floats:
+    def _answer_distinct(self, rows: Floats, share: float | None, pool: ThreadPool) -> Floats:
         # Sorted by state, so that the rows of a block share few marginals.
         order = np.argsort(~np.isin(np.arange(rows.shape[1]), self.question.given), kind="stable")
         distinct, which = distinct_rows(rows[:, order])
         distinct = distinct[:, np.argsort(order)]
-        # Short enough for Ctrl-C to be noticed and for all cores to have work.
-        cost = max(self.density.draws, 200) * (20 if self.target else 1)
-        answers = pool.map(lambda block: self._answer(distinct[block], share), blocks(len(distinct), cost))
+        # Short enough for all cores to have work.
+        cost = max(self.density.draws, 200) * (5 if self.target else 1)
+        answers = pool.imap(lambda block: self._answer(distinct[block], share), blocks(len(distinct), cost))
         return np.vstack([np.empty((0, len(self.names))), *answers])[which]
 
     def _answer(self, rows: Floats, share: float | None) -> Floats:

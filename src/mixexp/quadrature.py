@@ -43,7 +43,9 @@ class Line:
         self.reach = float(np.arcsinh((700 - abs(self.centre)) / self.scale)) if is_mapped else 32.0
         half = np.array([0.3, 0.6, 1, 1.5, 2, 3, 5, 8, 13, 21])
         half = np.append(half[half < self.reach], self.reach)
-        self.edges = np.concatenate([-half[::-1], [0], half])
+        # Many densities have a kink where the data end.
+        ends = np.arcsinh((np.append(seen[:1], seen[-1:]) - self.centre) / self.scale)
+        self.edges = np.union1d(np.concatenate([-half, [0], half]), ends.clip(-self.reach, self.reach))
 
     def values(self, u: Floats) -> Floats:
         return self.map.from_line(self.centre + self.scale * np.sinh(u))
@@ -105,8 +107,8 @@ def integrate(density: Density, line: Line, state: Floats, for_mean: bool = Fals
         for rounds_left in range(MAX_ROUNDS, -1, -1):
             masses = np.exp(logs - log_total[..., None])
             found = atom + (masses @ WEIGHTS).sum(axis=1)
-            lost = abs(np.nansum(weights * (1 - found))) - density.marginal_error
-            rough = _rough(logs, line, edges, for_mean)
+            lost = np.nansum(weights * (1 - found)) - density.marginal_error
+            rough = _errors(logs, line, edges, for_mean) > max(PANEL_TOLERANCE, density.marginal_error / 500)
             if lost > MASS_TOLERANCE and not rough.any():
                 rough = _hiding_mass(density, line, state, edges, masses)
             if not (rough.any() and rounds_left) or len(rough) + rough.sum() > MAX_PANELS:
@@ -135,14 +137,14 @@ def _log_masses(density: Density, line: Line, state: Floats, starts: Floats, end
     return np.where(np.isfinite(logs), logs, -np.inf)
 
 
-def _rough(logs: Floats, line: Line, edges: Floats, for_mean: bool) -> Booleans:
+def _errors(logs: Floats, line: Line, edges: Floats, for_mean: bool) -> Floats:
     """Errors count against the mass found so far, so that the foot of a narrow peak leads to its top."""
     if for_mean:
         low, middle, high = line.values(np.array([-0.5, 0, 0.5]))
         logs = logs + np.log1p(np.abs(line.values(_nodes(edges[:-1], edges[1:])) - middle) / (high - low))
     heights = np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
     errors = np.abs(heights @ TO_TAIL).sum(axis=-1) / (heights @ WEIGHTS).sum(axis=1, keepdims=True)
-    return np.asarray(np.nansum(errors, axis=0) > PANEL_TOLERANCE * len(errors))
+    return np.asarray(np.nansum(errors, axis=0) / len(errors))
 
 
 def _hiding_mass(density: Density, line: Line, state: Floats, edges: Floats, masses: Floats) -> Booleans:

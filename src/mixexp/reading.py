@@ -98,10 +98,14 @@ def _read_parquet(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
 
 
 def _read_excel(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        sheet = pd.read_excel(book, header=None, dtype=object, keep_default_na=False)
-        if len(book.sheet_names) > 1:
-            logger.warning("%s has several sheets. Only the first is read, '%s'.", path, book.sheet_names[0])
+    sheets = pd.read_excel(path, None, engine="openpyxl", header=None, dtype=object, keep_default_na=False)
+    (name, sheet), *others = [item for item in sheets.items() if len(item[1])] or sheets.items()
+    if longer := [other for other, rows in others if len(rows) > len(sheet)]:
+        raise MixexpError(
+            f"{path} has the sheets '{name}' and '{longer[0]}'. Save the table's sheet by itself."
+        )
+    if others:
+        logger.warning("%s has several sheets. Only the first is read, '%s'.", path, name)
     rows = [[spell(cell) for cell in row] for row in sheet.to_numpy()]
     start = find_header(rows[:HEAD_ROWS], f"{path}, row")
     check_body(rows, rows[:HEAD_ROWS], start, f"{path}, row")

@@ -18,13 +18,19 @@ from mixexp.errors import MixexpError
 from mixexp.queries import present
 from mixexp.question import split_names
 from mixexp.reading import Table, read_blocks
-from mixexp.states import mean_masses, required_columns, support, typical_states
+from mixexp.states import (
+    choose_in_states,
+    log_mean_probs,
+    normalized,
+    required_columns,
+    support,
+    typical_states,
+)
 
 logger = logging.getLogger(__name__)
 
 BLOCK_ROWS = 100_000
 MAX_ROWS = 10**9
-FEW_MATCHES = 20
 
 
 def sample(
@@ -107,9 +113,7 @@ def _read_states(density: Density, data: Data, frame: pd.DataFrame) -> tuple[Flo
 
 def _complete(density: Density, data: Data, states: Floats, rng: np.random.Generator) -> Floats:
     """Draw each unknown value given those before it. Discrete columns go first, while states are few."""
-    rows = states.copy()
-    if density.only is None:
-        _fill_by_rejection(density, rows, rng)
+    rows = density.complete(states, rng)
     for j in sorted(_modelled(density), key=lambda j: not is_discrete(data.columns[j])):
         if not (unknown := np.isnan(rows[:, j])).any():
             continue
@@ -125,34 +129,11 @@ def _complete(density: Density, data: Data, states: Floats, rng: np.random.Gener
     return rows
 
 
-def _fill_by_rejection(density: Density, rows: Floats, rng: np.random.Generator) -> None:
-    """Give common discrete states the unconditional draws that happen to have them, which is far quicker."""
-    known = np.flatnonzero(~np.isnan(rows).all(axis=0))
-    if not all(is_discrete(density.columns[j]) for j in known):
-        return
-    waiting = np.flatnonzero(~np.isnan(rows[:, known]).any(axis=1))
-    while len(waiting) >= FEW_MATCHES:
-        pool = density.sample(min(BLOCK_ROWS, 20 * len(waiting)), rng)
-        _, state = distinct_rows(np.vstack([rows[waiting][:, known], pool[:, known]]))
-        # The k-th row that waits in a state takes the k-th draw with that state.
-        keys = [
-            part * len(state) + pd.Series(part).groupby(part).cumcount().to_numpy()
-            for part in np.split(state, [len(waiting)])
-        ]
-        _, served, used = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
-        rows[waiting[served]] = pool[used]
-        waiting = np.delete(waiting, served) if len(served) >= FEW_MATCHES else waiting[:0]
-
-
 def _draw_codes(density: Density, data: Data, states: Floats, j: int, shares: Floats) -> Floats:
     distinct, which = distinct_rows(states)
     codes, drawn = support(density, data, distinct, j), np.empty(len(states))
     for block in blocks(len(distinct), len(codes) * len(data.columns)):
-        cumulative = mean_masses(density, distinct[block], j, codes).cumsum(axis=1)
         members = (which >= block.start) & (which < block.stop)
-        state = which[members] - block.start
-        # One search for all states: that of state s covers (s, s + 1].
-        stacked = np.arange(len(cumulative))[:, None] + np.fmin(cumulative / cumulative[:, -1:], 1)
-        place = np.searchsorted(stacked.ravel(), state + shares[members], side="right") - state * len(codes)
-        drawn[members] = np.where(np.isnan(cumulative[state, -1]), np.nan, np.minimum(place, len(codes) - 1))
-    return drawn
+        masses = normalized(log_mean_probs(density, distinct[block], j, codes), axis=1)
+        drawn[members] = choose_in_states(masses, which[members] - block.start, shares[members])
+    return np.where(drawn < 0, np.nan, drawn)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mixexp.arrays import Floats, blocks
+from mixexp.arrays import Floats, Integers, blocks
 from mixexp.columns import Levelled, positions
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density
 from mixexp.errors import MixexpError
 
-COUNT_TAIL = 1e-9
-MAX_COUNT = 2**21
+COUNT_TAIL = 1e-7
+MAX_COUNT = 1_000_000
 
 
 def keeping(rows: Floats, kept: Sequence[int]) -> Floats:
@@ -40,11 +40,43 @@ def log_marginal(density: Density, states: Floats) -> Floats:
     return result.take(which, axis=1)
 
 
+def normalized(logs: Floats, axis: int) -> Floats:
+    """Exponentials scaled to sum to one along an axis. NaN where all of them are zero."""
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(logs - logs.max(axis=axis, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=axis, keepdims=True))
+
+
 def draw_weights(log_marginals: Floats) -> Floats:
     """The draws' weights in a ratio of two posterior means. NaN for a state that no draw allows."""
-    with np.errstate(invalid="ignore"):
-        weights = np.exp(log_marginals - log_marginals.max(axis=0))
-    return np.asarray(weights / weights.sum(axis=0))
+    return normalized(log_marginals, axis=0)
+
+
+def choose(log_weights: Floats, rng: np.random.Generator) -> Integers:
+    """A random position in each row, with chances in proportion to the weights."""
+    return choose_in_states(
+        normalized(log_weights, axis=1), np.arange(len(log_weights)), rng.random(len(log_weights))
+    )
+
+
+def choose_in_states(masses: Floats, which: Integers, shares: Floats) -> Integers:
+    """Where each share falls among its own state's masses, of shape (states, options). -1 if they are NaN."""
+    cumulative = masses.cumsum(axis=1)
+    # One search for all states: that of state s covers (s, s + 1].
+    stacked = np.arange(len(masses))[:, None] + np.fmin(cumulative / cumulative[:, -1:], 1)
+    place = np.searchsorted(stacked.ravel(), which + shares, side="right") - which * masses.shape[1]
+    return np.where(np.isnan(cumulative[which, -1]), -1, np.minimum(place, masses.shape[1] - 1))
+
+
+def choose_draws(density: Density, states: Floats, rng: np.random.Generator) -> Integers:
+    """A posterior draw for each row, in proportion to the probability that it gives the state."""
+    distinct, which = distinct_rows(states)
+    draws, shares = np.empty(len(states), dtype=np.int64), rng.random(len(states))
+    for block in blocks(len(distinct), density.draws):
+        members = (which >= block.start) & (which < block.stop)
+        weights = draw_weights(log_marginal(density, distinct[block])).T
+        draws[members] = choose_in_states(weights, which[members] - block.start, shares[members])
+    return draws
 
 
 def required_columns(density: Density) -> list[int]:
@@ -62,30 +94,27 @@ def typical_states(data: Data, given: Sequence[int], most: int) -> Data:
     return Data.from_rows(data.columns, states.rows[chosen])
 
 
-def mean_masses(density: Density, states: Floats, column: int, codes: Floats) -> Floats:
-    """The posterior predictive probabilities of some codes, scaled to sum to one in each state."""
-    logs = density.log_mean_prob(with_values(states, column, codes)).reshape(len(states), len(codes))
-    with np.errstate(invalid="ignore"):
-        masses = np.exp(logs - logs.max(axis=1, keepdims=True))
-    return np.asarray(masses / masses.sum(axis=1, keepdims=True))
+def log_mean_probs(density: Density, states: Floats, column: int, codes: Floats) -> Floats:
+    """The log posterior mean probability of each state together with each code: shape (states, codes)."""
+    return density.log_mean_prob(with_values(states, column, codes)).reshape(len(states), len(codes))
 
 
 def support(density: Density, data: Data, states: Floats, column: int, tail: float = COUNT_TAIL) -> Floats:
     """A discrete column's codes. A count's go on until less than `tail` lies beyond them in every state."""
-    kind = density.columns[column]
-    if isinstance(kind, Levelled):
+    if isinstance(kind := density.columns[column], Levelled):
         return kind.codes()
     needed = int(np.fmax.reduce(data.rows[:, column], initial=0)) + 1
-    length = 2 * needed + 8
-    while length <= MAX_COUNT:
-        codes = np.arange(length, dtype=float)
-        for block in blocks(len(states), length * len(data.columns)):
-            beyond = mean_masses(density, states[block], column, codes)[:, ::-1].cumsum(axis=1)
+    for block in blocks(len(states), 10 * needed * len(data.columns)):
+        logs = np.empty((len(states[block]), 0))
+        # A thin tail is believed only once a stretch beyond it has been seen to be empty.
+        while (length := int(1.3 * needed) + 3) > logs.shape[1]:
+            if length > MAX_COUNT:
+                raise MixexpError(
+                    f"The count '{kind.name}' spreads over more than {MAX_COUNT:,} values, too many to sum "
+                    "over. Fit it as continuous or semicontinuous."
+                )
+            codes = np.arange(logs.shape[1], length, dtype=float)
+            logs = np.hstack([logs, log_mean_probs(density, states[block], column, codes)])
+            beyond = normalized(logs, axis=1)[:, ::-1].cumsum(axis=1)
             needed = max(needed, int((beyond > tail).sum(axis=1).max()))
-        if needed <= 0.75 * length:
-            return codes[:needed]
-        length *= 2
-    raise MixexpError(
-        f"The count '{kind.name}' spreads over more than {MAX_COUNT // 2:,} values, too many to sum over. "
-        "Fit it as continuous or semicontinuous."
-    )
+    return np.arange(needed, dtype=float)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from own_tables import worker_fit
+from own_tables import worker_fit, workers
 from scipy import stats
 
-from mixexp import Data, Density
+from mixexp import Data, Density, RegressionMixture
 from mixexp.columns import Continuous, Count, Semicontinuous
 from mixexp.conditionals import Target
-from mixexp.states import keeping
+from mixexp.states import COUNT_TAIL, keeping
 
 STATE = np.array([[np.nan]])
 SHARES = np.array([0.01, 0.3, 0.5, 0.9, 0.999])
@@ -100,7 +100,8 @@ def test_the_mean_of_a_log_mapped_column_is_the_median_of_the_draws():
 def test_a_count_is_summed_far_beyond_the_data():
     law = stats.nbinom(0.5, 0.01)
     target = target_of(Count(name="y"), [(1, law)], seen=(0, 1, 2))
-    assert target.means(STATE).estimate[0] == pytest.approx(law.mean(), rel=1e-6)
+    lost = 2 * COUNT_TAIL * law.isf(COUNT_TAIL)
+    assert target.means(STATE).estimate[0] == pytest.approx(law.mean(), abs=lost)
     assert target.quantiles(STATE, 0.99).estimate[0] == law.ppf(0.99)
 
 
@@ -113,7 +114,7 @@ class WithoutShortcuts(Density):
         return self.base.log_prob(rows)
 
 
-@pytest.mark.parametrize("kind", ["mixture", "kernel"])
+@pytest.mark.parametrize("kind", ["mixture", "regression_mixture", "kernel"])
 @pytest.mark.parametrize("position", [2, 3, 4])
 def test_estimators_shortcuts_agree_with_quadrature(kind, position):
     fit = worker_fit(kind)
@@ -125,3 +126,17 @@ def test_estimators_shortcuts_agree_with_quadrature(kind, position):
         assert np.isfinite(one.estimate).all()
         np.testing.assert_allclose(one.estimate, other.estimate, rtol=1e-4, atol=1e-4)
         np.testing.assert_allclose(one.draws, other.draws, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("target", "known"), [(2, [0]), (1, [2]), (1, [0])])
+def test_means_with_unobserved_regressors_agree_with_quadrature(target, known):
+    columns = ["score", "wage:continuous:0..", "hours:semicontinuous"]
+    estimator = RegressionMixture(order=["score", "wage", "hours"], iterations=200, keep=10, chains=1)
+    fit = estimator.fit(workers(), columns, seed=1)
+    states = keeping(fit.data.rows[[100, 250]], known)
+    quick, plain = (
+        Target(d, fit.data, target).means(states) for d in (fit.density, WithoutShortcuts(fit.density))
+    )
+    # The error of simulation may widen an interval by 5% at most.
+    errors = ((quick.draws - plain.draws) ** 2).mean(axis=0)
+    assert (np.sqrt(1 + errors / plain.draws.var(axis=0)) < 1.05).all()

@@ -31,9 +31,10 @@ def test_rows_follow_the_conditional_in_common_and_rare_states(state):
     assert_follows(drawn, fit.predict(pd.DataFrame([state]), target=names, given=list(state)), names)
 
 
+@pytest.mark.parametrize("kind", ["mixture", "regression_mixture", "kernel"])
 @pytest.mark.parametrize("state", [{"union": 1}, {"score": 110.0}])
-def test_continuous_columns_follow_the_conditional(state):
-    fit, shares = worker_fit(), [0.4, 0.6, 0.9]
+def test_continuous_columns_follow_the_conditional(kind, state):
+    fit, shares = worker_fit(kind), [0.4, 0.6, 0.9]
     drawn = fit.sample(2000, given=state, seed=1)
     for name in ("wage", "hours"):
         ends = fit.predict(pd.DataFrame([state]), target=name, given=list(state), quantiles=shares)[
@@ -41,6 +42,14 @@ def test_continuous_columns_follow_the_conditional(state):
         ]
         for share, end in zip(shares, ends, strict=True):
             assert stats.binomtest(int((drawn[name] <= end).sum()), 2000, share).pvalue > 0.001
+
+
+def test_rows_follow_the_conditional_when_drawn_a_column_at_a_time():
+    fit = mixexp.Kernel(bandwidth=0.3, constraints="exits <= firms").fit(markets(), seed=1)
+    states = pd.DataFrame({"size": [2, 5]})
+    for size, drawn in fit.sample(5000, given=states, seed=1).groupby("size"):
+        table = fit.predict(states[states["size"] == size], target="firms,exits", given="size")
+        assert_follows(drawn, table, ["firms", "exits"])
 
 
 def test_a_table_of_states_keeps_its_other_columns_and_has_its_gaps_filled():
