@@ -17,8 +17,12 @@ def read_choice(text: str) -> tuple[str, type[Estimator], dict[str, Any]]:
     if "kind" not in options:
         raise MixexpError(f"--estimator {text}: name the kind, as in {{kind: mixture, m: 5}}.")
     kind, label = str(options.pop("kind")), options.pop("label", None)
-    described = " ".join([kind, *(f"{name}={value}" for name, value in options.items())])
-    return str(label or described), find_class(kind, KINDS, Estimator), options  # type: ignore[type-abstract]
+    found = find_class(kind, KINDS, Estimator)  # type: ignore[type-abstract]
+    return str(label or default_label(kind, options)), found, options
+
+
+def default_label(kind: str, options: dict[str, Any]) -> str:
+    return " ".join([kind, *(f"{name}={value}" for name, value in options.items())])
 
 
 def build_estimator(kind: type[Estimator], options: dict[str, Any], settings: Sequence[str]) -> Estimator:

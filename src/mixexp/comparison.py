@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixexp.arrays import Booleans, Floats, Integers
 from mixexp.cells import find_cells
-from mixexp.choices import build_estimator, read_choice
+from mixexp.choices import build_estimator, default_label, read_choice
 from mixexp.columns import Count
 from mixexp.constraints import checked_constraints
 from mixexp.convergence import chains_agree
@@ -104,8 +104,8 @@ def _with_label(estimator: Estimator | str) -> tuple[str, Estimator]:
     if isinstance(estimator, str):
         label, kind, options = read_choice(estimator)
         return label, build_estimator(kind, options, [])
-    options = {k: v for k, v in estimator.chosen_options().items() if k != "constraints"}
-    return " ".join([estimator.kind, *(f"{name}={value}" for name, value in options.items())]), estimator
+    options = estimator.model_dump(mode="json", exclude_unset=True, exclude={"constraints"})
+    return default_label(estimator.kind, options), estimator
 
 
 def _prepared(estimator: Estimator, data: Data, targets: list[int], given: list[int]) -> Estimator:

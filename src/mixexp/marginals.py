@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc
 
-from mixexp.arrays import Floats
+from mixexp.arrays import Floats, Integers
 from mixexp.cells import spell
 from mixexp.columns import Levelled, Semicontinuous, is_discrete, positions
 from mixexp.conditionals import Target
@@ -18,6 +18,7 @@ from mixexp.states import keeping, log_mean_probs, required_columns, typical_sta
 CELLS = 20
 MAX_COUNTS = 1000
 CONDITIONAL_ROWS = 1000
+SIMULATED_ROWS = 100_000
 # A miss is a gap that is both large enough to matter and too large to be chance.
 LEAST_GAP = 0.01
 SIGNIFICANCE = 0.001
@@ -31,12 +32,14 @@ def marginals(density: Density, data: Data) -> pd.DataFrame:
     """
     given = required_columns(density)
     checked = positions(data.columns, [density.only.target]) if density.only else range(len(data.columns))
+    # Where columns cannot be summed out exactly, simulating is as accurate and far quicker.
+    simulated = density.sample(SIMULATED_ROWS, np.random.default_rng(0)) if density.marginal_error else None
     tables = []
     for j in checked:
         known = ~np.isnan(data.rows[:, [j, *given]]).any(axis=1)
         used = Data(data.columns, keeping(data.rows[known], [j, *given]), data.counts[known])
         if used.n:
-            tables.append(_marginal(density, used, j, given))
+            tables.append(_marginal(density, used, j, simulated))
     table = pd.concat(tables, ignore_index=True)
     n, fitted = table.pop("n"), table["fitted"].clip(0, 1)
     seen = (table["observed"] * n).round()
@@ -45,33 +48,43 @@ def marginals(density: Density, data: Data) -> pd.DataFrame:
     return table
 
 
-def _marginal(density: Density, data: Data, j: int, given: list[int]) -> pd.DataFrame:
-    column = data.columns[j]
+def _marginal(density: Density, data: Data, j: int, simulated: Floats | None) -> pd.DataFrame:
+    column, given = data.columns[j], required_columns(density)
     if given and len(data.rows) > CONDITIONAL_ROWS:
         # Both sides of the comparison use the same rows, so thinning them adds no error of its own.
         chosen = np.random.default_rng(0).multivariate_hypergeometric(data.counts, CONDITIONAL_ROWS)
         data = Data(data.columns, data.rows[chosen > 0], chosen[chosen > 0])
-    states, values = typical_states(data, given, len(data.rows)), data.rows[:, j]
+    values = data.rows[:, j]
     if is_discrete(column):
-        codes = (
+        edges = (
             column.codes() if isinstance(column, Levelled) else np.arange(min(values.max(), MAX_COUNTS) + 1)
         )
-        counts = np.bincount(np.minimum(values, len(codes)).astype(int), data.counts, len(codes))[
-            : len(codes)
-        ]
-        fitted = np.exp(log_mean_probs(density, states.rows, j, codes))
-        cells = [spell(value) for value in decode(column, codes).tolist()]
+        cells = [spell(value) for value in decode(column, edges).tolist()]
         ends = np.full(len(cells) + 1, np.nan)
     else:
         edges = _edges(values, data, column.bound if isinstance(column, Semicontinuous) else None)
-        counts = np.bincount(np.searchsorted(edges, values), data.counts, len(edges) + 1)
-        fitted = np.diff(Target(density, data, j).predictive_cdf(states.rows, edges), prepend=0, append=1)
         ends = np.concatenate([[values.min()], edges, [values.max()]])
         cells = [f"{low:.4g}..{high:.4g}" if low < high else f"{high:.4g}" for low, high in pairwise(ends)]
-    shares = {"observed": counts / data.n, "fitted": states.counts @ fitted / states.n}
+    observed = _shares(values, data.counts, edges)[: len(cells)]
+    fitted = _fitted(density, data, j, edges) if simulated is None else _shares(simulated[:, j], None, edges)
+    shares = {"observed": observed, "fitted": fitted[: len(cells)]}
     return pd.DataFrame(
         {"column": column.name, "cell": cells, **shares, "low": ends[:-1], "high": ends[1:], "n": data.n}
     )
+
+
+def _shares(values: Floats, counts: Integers | None, edges: Floats) -> Floats:
+    totals = np.bincount(np.searchsorted(edges, values), counts, len(edges) + 1)
+    return np.asarray(totals / totals.sum())
+
+
+def _fitted(density: Density, data: Data, j: int, edges: Floats) -> Floats:
+    states = typical_states(data, required_columns(density), len(data.rows))
+    if is_discrete(data.columns[j]):
+        shares = np.exp(log_mean_probs(density, states.rows, j, edges))
+    else:
+        shares = np.diff(Target(density, data, j).predictive_cdf(states.rows, edges), prepend=0, append=1)
+    return np.asarray(states.counts @ shares / states.n)
 
 
 def _edges(values: Floats, data: Data, bound: float | None) -> Floats:

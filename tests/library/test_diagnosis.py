@@ -6,6 +6,7 @@ import pytest
 from own_tables import market_fit, markets, worker_fit, workers
 
 import mixexp
+from mixexp.marginals import SIMULATED_ROWS
 
 
 def test_a_default_fit_is_sound_and_says_so():
@@ -51,6 +52,15 @@ def test_marginals_are_the_predicted_and_the_counted_ones():
     at_zero = worker_fit().diagnose().marginals.query("column == 'hours'").iloc[0]
     assert at_zero["observed"] == pytest.approx((workers()["hours"] == 0).mean())
     assert at_zero["fitted"] == pytest.approx(worker_fit().predict(target="hours")["estimate"][0])
+
+
+def test_simulated_marginals_are_the_predicted_ones():
+    fit = worker_fit("regression_mixture")
+    fitted = fit.diagnose().marginals.query("column == 'kids'")["fitted"]
+    largest_se = 0.5 / np.sqrt(SIMULATED_ROWS)
+    np.testing.assert_allclose(
+        fitted, fit.predict(target="kids")["estimate"][: len(fitted)], atol=4 * largest_se
+    )
 
 
 def test_labels_stay_text_in_the_plot(tmp_path):
