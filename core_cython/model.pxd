@@ -47,6 +47,9 @@ cdef struct Column:
     double clip_low
     double clip_high
     double floor
+    const double* projection  # NULL for none
+    double residual_low
+    double residual_high
 
 
 cdef struct Component:

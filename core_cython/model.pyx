@@ -73,6 +73,9 @@ cdef class Model:
         column.scores = <double*> self.keep(regressor.scores)
         column.clip_low, column.clip_high = regressor.clip
         column.floor = regressor.floor
+        if len(regressor.projection):
+            column.projection = <double*> self.keep(regressor.projection)
+            column.residual_low, column.residual_high = regressor.residual_clip
 
     cdef lay_out_tables(self, specs, rows):
         """Choose each column's layout. A component's table has the edges first and the categories last."""

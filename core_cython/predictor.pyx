@@ -2,7 +2,7 @@
 
 from mixexp.core_cython.likelihood cimport fill_tables, multiply_columns, refresh_likelihoods, scale_and_sum
 from mixexp.core_cython.model cimport Column, Component, Mixture, Model, is_missing, table_scratch
-from mixexp.core_cython.regressors cimport fill_regressors, set_regressors, simulate
+from mixexp.core_cython.regressors cimport fill_regressors, observed_value, set_regressors, simulate
 from mixexp.core_cython.special cimport dispatched, log
 
 import numpy as np
@@ -99,6 +99,8 @@ cdef void _fill_in_and_sum(
                         set_regressors(mix, column, row, value)
                     if is_kept:
                         values[slots[j] * slot_size + k * mix.rows + row] = value
+                elif column.projection != NULL:
+                    set_regressors(mix, column, row, observed_value(column, row))
         multiply_columns(mix, component, 1)
     scale_and_sum(mix)
 

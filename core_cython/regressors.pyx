@@ -3,7 +3,7 @@
 A *value* here is a latent, or a category's number.
 """
 
-from libc.math cimport nextafter, sqrt
+from libc.math cimport sqrt
 
 from mixexp.core_cython.likelihood cimport log_cell_prob
 from mixexp.core_cython.model cimport CATEGORICAL, is_missing, latent_mean
@@ -15,20 +15,16 @@ cdef double FAR = 1e30
 
 cdef void fill_regressors(Mixture* mix) noexcept nogil:
     """Those of a missing value stay zero; only columns that are missing too may depend on them."""
-    cdef const Column* column
     cdef Py_ssize_t row
+    for row in range(mix.rows if mix.columns[mix.d - 1].first_term + mix.columns[mix.d - 1].terms else 0):
+        refill_row(mix, row, 0)
+
+
+cdef void refill_row(Mixture* mix, Py_ssize_t row, int first) noexcept nogil:
     cdef int j
-    for j in range(mix.d):
-        column = &mix.columns[j]
-        for row in range(mix.rows if column.terms else 0):
-            if not is_missing(column, row):
-                set_regressors(mix, column, row, value_within(column.lower[row], column.upper[row]))
-
-
-cdef inline double value_within(double lower, double upper) noexcept nogil:
-    if lower <= -FAR:
-        return upper
-    return nextafter(lower, FAR) if upper >= FAR else 0.5 * (lower + upper)
+    for j in range(first, mix.d):
+        if mix.columns[j].terms and not is_missing(&mix.columns[j], row):
+            set_regressors(mix, &mix.columns[j], row, observed_value(&mix.columns[j], row))
 
 
 cdef inline int step_of(const Column* column, double value) noexcept nogil:
@@ -56,6 +52,11 @@ cdef void set_regressors(Mixture* mix, const Column* column, Py_ssize_t row, dou
         score = column.scores[step_of(column, value)]
     else:
         score = min(max(value, column.clip_low), column.clip_high)
+    if column.projection != NULL:
+        score = column.projection[0] * score + column.projection[1]
+        for term in range(column.first_term):
+            score += column.projection[2 + term] * mix.regressors[term * mix.stride + row]
+        score = min(max(score, column.residual_low), column.residual_high)
     current = score
     for term in range(column.terms):
         out[term * mix.stride] = current
@@ -96,11 +97,14 @@ cdef void impute_value(Mixture* mix, int j, const Component* component, Py_ssize
     cdef Column* column = &mix.columns[j]
     cdef double before = log_later_columns(mix, j, component, row)
     cdef double value = simulate(mix, column, component, row, uniform(mix.rng))
-    set_regressors(mix, column, row, value)
-    if accept(mix.rng, log_later_columns(mix, j, component, row) - before):
-        set_outcome(column, row, value)
-    else:
-        set_regressors(mix, column, row, value_within(column.lower[row], column.upper[row]))
+    cdef double lower = column.lower[row], upper = column.upper[row]
+    set_outcome(column, row, value)
+    refill_row(mix, row, j)
+    if not accept(mix.rng, log_later_columns(mix, j, component, row) - before):
+        column.lower[row], column.upper[row] = lower, upper
+        refill_row(mix, row, j)
+    elif column.layout == CATEGORICAL:
+        column.cell[row] = column.table_start + <int> value
 
 
 cdef double log_later_columns(const Mixture* mix, int first, const Component* component, Py_ssize_t row) noexcept nogil:
@@ -117,8 +121,8 @@ cdef void set_outcome(Column* column, Py_ssize_t row, double value) noexcept nog
     cdef int step
     column.lower[row] = column.upper[row] = value
     if column.layout == CATEGORICAL:
-        column.cell[row] = column.table_start + <int> value
-    elif column.steps:
+        return
+    if column.steps:
         step = step_of(column, value)
         column.lower[row] = column.cuts[step - 1] if step else -FAR
         column.upper[row] = column.cuts[step] if step < column.steps - 1 else FAR

@@ -57,6 +57,11 @@ class Regressor:
     floor: float = -FAR
     """A semicontinuous column's bound."""
 
+    projection: Floats = field(default_factory=lambda: np.empty(0))
+    """If given, the score is replaced by this times (score, 1, earlier regressors), within `residual_clip`."""
+
+    residual_clip: tuple[float, float] = (-FAR, FAR)
+
 
 @dataclass(frozen=True)
 class ColumnSpec:

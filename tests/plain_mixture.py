@@ -34,6 +34,9 @@ class Plain:
                     regressor = Regressor(own, CUTS[kind], np.tanh(np.arange(len(CUTS[kind]) + 1) - 1.0))
                 elif kind == "semicontinuous":
                     regressor = Regressor(own, clip=(FLOOR, CLIP), floor=FLOOR)
+                if terms and own:
+                    projection = np.linspace(0.9, -0.6, terms + 2)
+                    regressor = replace(regressor, projection=projection, residual_clip=(-1.0, 2.0))
                 spec = ColumnSpec(Gamma(6.0, 4.0), 0, 1 + terms, Gamma(3.0, 2.0), None, regressor)
                 if terms:
                     ones = np.ones(1 + terms)
@@ -87,6 +90,8 @@ class Plain:
                     low, high, score = edges[level], edges[level + 1], spec.regressor.scores[level]
                 elif kind == "semicontinuous":
                     low, high = np.where(latent > FLOOR, latent, -FAR), np.maximum(latent, FLOOR)
+                if len(weights := spec.regressor.projection):
+                    score = (weights[0] * score + x @ weights[1:]).clip(*spec.regressor.residual_clip)
                 terms = np.column_stack([score, (score**2 - 1) / np.sqrt(2)])
             x = np.hstack([x, terms[:, : spec.regressor.terms]])
             lower.append(low)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from mixexp.arrays import Floats
-from mixexp.columns import Column, Semicontinuous, Unordered, is_discrete, positions
+from mixexp.columns import Column, Unordered, positions
 from mixexp.core_cython.spec import ColumnSpec, Moves, Pooling
 from mixexp.data import Data
 from mixexp.errors import MixexpError
@@ -17,18 +17,14 @@ from mixexp.estimators.latent.coordinates import (
     Coordinate,
     from_parameters,
     line_moments,
-    standardized,
     tally,
 )
 from mixexp.estimators.latent.cut_points import with_cut_points
 from mixexp.estimators.latent.density import LatentDensity
 from mixexp.estimators.latent.estimator import LatentMixture, Positive, Prior, gamma_from_mode
+from mixexp.estimators.latent.regressors import as_regressor
 from mixexp.estimators.sampled import Iterations
 
-# A discrete regressor with more levels than this takes one value on each of so many runs of them.
-MAX_STEPS = 256
-# Rarer categories share the intercept.
-MAX_DUMMIES = 20
 # An iteration's cost grows with the fourth power of the number of columns.
 MAX_COLUMNS = 60
 # Each further power of a regressor has a prior this much narrower.
@@ -40,13 +36,13 @@ INTERCEPT_SPREAD = 2.5
 class RegressionPrior(Prior):
     """Components' coefficients are pooled: b ~ N(c, t² / ν), on latents and regressors of unit variance."""
 
-    a: Positive = 0.5
+    a: Positive = 1.0
 
     centre_scale: Positive = 1.0
     """The standard deviation of c."""
 
     spread_shape: Positive = 1.0
-    spread_scale: Positive = 0.02
+    spread_scale: Positive = 0.03
     """t² is inverse Gamma with this shape and scale."""
 
 
@@ -77,17 +73,18 @@ class RegressionMixture(LatentMixture):
 
     def coordinates(self, data: Data) -> list[Coordinate]:
         order = default_order(data) if self.order is None else positions(data.columns, self.order)
-        is_latent = [not isinstance(data.columns[j], Unordered) for j in order]
+        plain = [
+            Coordinate(data.columns[j], j)
+            if isinstance(data.columns[j], Unordered)
+            else Coordinate(data.columns[j], j, *line_moments(data, j))
+            for j in order
+        ]
         coordinates: list[Coordinate] = []
-        for place, j in enumerate(order):
-            coordinate = Coordinate(
-                data.columns[j], j, *(line_moments(data, j) if is_latent[place] else (0, 1))
+        for place, coordinate in enumerate(plain):
+            spaced = (
+                with_cut_points(coordinate, coordinates, data) if self.cut_points == "learnt" else coordinate
             )
-            if self.cut_points == "learnt":
-                coordinate = with_cut_points(coordinate, coordinates, data)
-            if any(is_latent[place + 1 :]):
-                coordinate = _as_regressor(coordinate, data, self.degree)
-            coordinates.append(coordinate)
+            coordinates.append(as_regressor(spaced, coordinates, plain[place + 1 :], data, self.degree))
         return coordinates
 
     def latent_prior(
@@ -135,26 +132,3 @@ def default_order(data: Data) -> list[int]:
         )
 
     return sorted(range(len(data.columns)), key=key)
-
-
-def _as_regressor(coordinate: Coordinate, data: Data, degree: int) -> Coordinate:
-    """Beyond the sample's range a regressor stays at its last value."""
-    column = coordinate.column
-    codes, counts = tally(data, coordinate.position)
-    if len(codes) < 2:
-        return coordinate
-    if isinstance(column, Unordered):
-        common = codes[np.argsort(-counts, kind="stable")[:MAX_DUMMIES]].astype(int)
-        dummies = np.full(column.size, -1.0)
-        dummies[common] = np.arange(len(common))
-        return replace(coordinate, terms=len(common), scores=dummies)
-    terms = min(degree, len(codes) - 1)
-    if not is_discrete(column):
-        ends = np.array([column.bound if isinstance(column, Semicontinuous) else codes[0], codes[-1]])
-        return replace(coordinate, terms=terms, scores=coordinate.to_latent(ends))
-    if codes[-1] - codes[0] < MAX_STEPS:
-        steps = np.arange(codes[0], codes[-1] + 1)
-    else:
-        steps = np.unique(np.quantile(codes, np.linspace(0, 1, MAX_STEPS), method="nearest"))
-    step_ends = np.floor((steps[:-1] + steps[1:]) / 2)
-    return replace(coordinate, terms=terms, step_ends=step_ends, scores=standardized(steps, codes, counts))

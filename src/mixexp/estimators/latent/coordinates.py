@@ -1,7 +1,7 @@
 """A column's place on the latent scale: its values as intervals or points there, and back again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +44,10 @@ class Coordinate:
 
     scores: Floats = field(default_factory=_empty)
     """A discrete regressor's value on each step, each category's dummy, or a continuous one's range."""
+
+    projection: Floats = field(default_factory=_empty)
+    residual_range: Floats = field(default_factory=_empty)
+    """If given, later columns see the score's residual on the earlier regressors; see `Regressor`."""
 
     def to_latent(self, values: Floats) -> Floats:
         if self.knots.size:
@@ -94,10 +98,11 @@ class Coordinate:
     def regressor(self) -> Regressor:
         if not self.terms:
             return Regressor()
+        own = Regressor(self.terms, projection=self.projection, residual_clip=_pair(self.residual_range))
         if is_discrete(self.column):
-            return Regressor(self.terms, self.to_latent(self.step_ends + 0.5), self.scores)
+            return replace(own, cuts=self.to_latent(self.step_ends + 0.5), scores=self.scores)
         floor = self.scores[0] if isinstance(self.column, Semicontinuous) else -FAR
-        return Regressor(self.terms, clip=(self.scores[0], self.scores[1]), floor=floor)
+        return replace(own, clip=_pair(self.scores), floor=floor)
 
     def nodes(self) -> tuple[Floats, Floats]:
         """Intervals that cover the line, within each of which the regressors are constant or nearly so."""
@@ -108,6 +113,10 @@ class Coordinate:
             regressor.cuts if is_discrete(self.column) else np.linspace(*regressor.clip, QUADRATURE_NODES - 1)
         )
         return np.append(-FAR, cuts), np.append(cuts, FAR)
+
+
+def _pair(ends: Floats) -> tuple[float, float]:
+    return (ends[0], ends[1]) if ends.size else (-FAR, FAR)
 
 
 def _interpolate(x: Floats, knots: Floats, values: Floats) -> Floats:
@@ -171,7 +180,7 @@ def line_moments(data: Data, j: int) -> tuple[float, float]:
 
 
 NUMBERS = {"position": int, "shift": float, "unit": float, "terms": int}
-VECTORS = ("knots", "knot_latents", "step_ends", "scores")
+VECTORS = ("knots", "knot_latents", "step_ends", "scores", "projection", "residual_range")
 
 
 def to_parameters(coordinates: Sequence[Coordinate]) -> dict[str, Variable]:

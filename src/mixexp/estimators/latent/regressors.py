@@ -1,0 +1,89 @@
+"""How a column enters the means of later ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mixexp.arrays import Floats
+from mixexp.columns import Semicontinuous, Unordered, is_discrete
+from mixexp.data import Data
+from mixexp.estimators.latent import probit
+from mixexp.estimators.latent.coordinates import Coordinate, standardized, tally
+from mixexp.estimators.latent.cut_points import EVIDENCE_NEEDED, respaced
+
+# A discrete regressor with more levels than this takes one value on each of so many runs of them.
+MAX_STEPS = 256
+# Rarer categories share the intercept.
+MAX_DUMMIES = 20
+# A residual is scaled up by at most the inverse of this, so that a near copy of an earlier column adds little.
+LEAST_RESIDUAL_SD = 0.25
+# A regressor's scale is judged on so many of the columns that follow it.
+JUDGES = 3
+
+
+def as_regressor(
+    coordinate: Coordinate,
+    earlier: Sequence[Coordinate],
+    later: Sequence[Coordinate],
+    data: Data,
+    degree: int,
+) -> Coordinate:
+    """The column with its regressors. A discrete one is scored on the spacing that best explains what follows."""
+    column = coordinate.column
+    codes, counts = tally(data, coordinate.position)
+    judges = [c for c in later if not isinstance(c.column, Unordered)][:JUDGES]
+    if len(codes) < 2 or not judges:
+        return coordinate
+    if isinstance(column, Unordered):
+        common = codes[np.argsort(-counts, kind="stable")[:MAX_DUMMIES]].astype(int)
+        dummies = np.full(column.size, -1.0)
+        dummies[common] = np.arange(len(common))
+        return replace(coordinate, terms=len(common), scores=dummies)
+    coordinate = replace(coordinate, terms=min(degree, len(codes) - 1))
+    if not is_discrete(column):
+        ends = np.array([column.bound if isinstance(column, Semicontinuous) else codes[0], codes[-1]])
+        return _as_residual(replace(coordinate, scores=coordinate.to_latent(ends)), earlier, data)
+
+    steps = _steps(codes)
+    coordinate = replace(coordinate, step_ends=np.floor((steps[:-1] + steps[1:]) / 2))
+    scales = [(steps, codes), *[(c.to_latent(steps), c.to_latent(codes)) for c in respaced(coordinate, data)]]
+    candidates = [replace(coordinate, scores=standardized(*scale, counts)) for scale in scales]
+    if len(codes) > 2:
+        candidates = [_as_residual(candidate, earlier, data) for candidate in candidates]
+    if len(candidates) == 1:
+        return candidates[0]
+    samples = [(judge, *probit.rows_with(data, judge.position)) for judge in judges]
+
+    def evidence(candidate: Coordinate) -> float:
+        return EVIDENCE_NEEDED * (candidate is candidates[0]) + sum(
+            probit.log_likelihood(judge, probit.design([*earlier, candidate], rows), rows, counts)
+            for judge, rows, counts in samples
+            if len(rows)
+        )
+
+    return max(candidates, key=evidence)
+
+
+def _steps(codes: Floats) -> Floats:
+    """The codes at which a discrete regressor takes its values. Beyond them it stays at its last one."""
+    if codes[-1] - codes[0] < MAX_STEPS:
+        return np.arange(codes[0], codes[-1] + 1)
+    return np.unique(np.quantile(codes, np.linspace(0, 1, MAX_STEPS), method="nearest"))
+
+
+def _as_residual(coordinate: Coordinate, earlier: Sequence[Coordinate], data: Data) -> Coordinate:
+    """Replace the score by what the earlier regressors leave unexplained of it.
+
+    Where two columns move together, the gap between them is often what matters. Independent priors on the
+    columns themselves would shrink its effect, and their squares would miss its curvature.
+    """
+    if not any(c.terms for c in earlier):
+        return coordinate
+    rows, counts = probit.rows_with(data, coordinate.position)
+    x, score = probit.design(earlier, rows), probit.design([coordinate], rows)[:, 1]
+    slopes = np.linalg.solve((counts * x.T) @ x + np.eye(x.shape[1]), (counts * x.T) @ score)
+    residuals = score - x @ slopes
+    sd = max(np.sqrt(np.average(residuals**2, weights=counts)), LEAST_RESIDUAL_SD)
+    ends = np.array([residuals.min(), residuals.max()])
+    return replace(coordinate, projection=np.append(1, -slopes) / sd, residual_range=ends / sd)
