@@ -22,7 +22,7 @@ from mixexp.experiments.status import Cost, duration, recorded_cost
 from mixexp.experiments.store import State, Store
 from mixexp.experiments.worker import Failure, Job, Success, Task, attempt
 
-ALL_TRIALS_SECONDS = 10
+ALL_TRIALS_SECONDS = 20
 ONE_TRIAL_SECONDS = 10
 LONG_ENOUGH_SECONDS = 0.15
 FIRST_ITERATIONS = 100
