@@ -20,6 +20,7 @@ SEPARATORS = "\t;|,"
 HEAD_ROWS = 1000
 EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
+DECIMAL_POINT = re.compile(r"[-+−]?\d*\.\d+")
 SPACED = re.compile(r"[-+.\d]+( +\S+)+")
 GROUPED = {mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ",."}
 
@@ -37,7 +38,7 @@ def read_delimited(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]
     if len(names) == 1 and " " in names[0] and any(map(SPACED.fullmatch, samples[0])):
         raise MixexpError(f"{path} has spaces between its cells. Save it with commas, semicolons or tabs.")
     if separator == ";":
-        _refuse_grouping_points(path, names, samples)
+        _refuse_grouping_points(path, start)
     texts = [j for j, sample in enumerate(samples) if block_rows or np.isnan([*map(to_number, sample)]).any()]
     with _open(path) as file:
         for _ in islice(csv.reader(file, delimiter=separator, skipinitialspace=True), start):
@@ -93,16 +94,20 @@ def _sample(rows: Sequence[Row], j: int) -> set[str]:
     return {cell for cell in cells if cell.casefold() not in MISSING_NUMBERS}
 
 
-def _refuse_grouping_points(path: Path, names: Sequence[str], samples: Sequence[set[str]]) -> None:
-    """Where semicolons are the custom, 1.234 is often a thousand and more."""
-    pointed = [sorted(cell for cell in sample if re.fullmatch(r"[-+−]?\d*\.\d+", cell)) for sample in samples]
-    point_is_decimal = any(not GROUPED["."].fullmatch(cell) for cells in pointed for cell in cells)
-    for name, cells in zip(names, pointed, strict=True):
-        if cells and not point_is_decimal:
-            raise MixexpError(
-                f"{path}, column '{name}': the point in '{cells[0]}' could mark thousands or decimals. "
-                "Save the file without thousands separators, or with commas between the cells."
-            )
+def _refuse_grouping_points(path: Path, start: int) -> None:
+    """Where semicolons are the custom, 1.234 is often a thousand and more. One 0.5 settles that it is not."""
+    first = ""
+    for number, row in enumerate(islice(_rows(path, ";"), start + 1, None), start + 2):
+        for cell in (cell.strip() for cell in row if "." in cell):
+            if GROUPED["."].fullmatch(cell):
+                first = first or f"line {number}: the point in '{cell}'"
+            elif DECIMAL_POINT.fullmatch(cell):
+                return
+    if first:
+        raise MixexpError(
+            f"{path}, {first} could mark thousands or decimals. "
+            "Save the file without thousands separators, or with commas between the cells."
+        )
 
 
 def _tidy(cells: Cells, separator: str, keep_text: bool) -> pd.Series:

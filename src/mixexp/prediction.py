@@ -49,7 +49,7 @@ def predict(
         question, open_targets = _fit_to_table(question, data, first)
         stated = [] if question.is_summary else [j for j in question.targets if j not in open_targets]
         parts = (read_queries(data, f, stated, question.given, notes) for f in chain([first], frames))
-    predictor = Predictor(density, data, question, open_targets, notes)
+    predictor = Answerer(density, data, question, open_targets, notes)
     # Unlike concurrent.futures, this pool lets Ctrl-C through without waiting for the blocks under way.
     with ThreadPool(usable_cores()) as pool:
         for queries in parts:
@@ -71,7 +71,7 @@ def _fit_to_table(question: Question, data: Data, frame: pd.DataFrame) -> tuple[
     return question, [] if question.is_summary else [j for j in question.targets if j not in found]
 
 
-class Predictor:
+class Answerer:
     """Answers one question for block after block of queries."""
 
     def __init__(
@@ -103,12 +103,8 @@ class Predictor:
             column = self.data.columns[j]
             if bins_of(column):
                 logger.warning("A value of '%s' stands for its bin. It is %s.", column.name, describe(column))
-        if (
-            self.target
-            and self.question.mean
-            and is_log_mapped(self.target.column)
-            and self.density.draws > 1
-        ):
+        averages_draws = self.question.mean and self.density.draws > 1
+        if self.target and averages_draws and is_log_mapped(self.target.column):
             logger.warning(
                 "'%s' is modelled in logs, where the predictive mean is infinite in theory. "
                 "The estimate is the posterior median of the draws' means.",
@@ -160,12 +156,11 @@ class Predictor:
             estimate, bounds = self.target.quantiles(rows, share, ranks)
             draws = self.target.quantiles(rows, share).draws if question.draws else bounds
         else:
-            answer = (
+            estimate, draws = (
                 self.target.means(rows)
                 if self.target
                 else probabilities(self.density, rows, question.targets)
             )
-            estimate, draws = answer
             bounds = _quantiles_of_draws(draws, question.tails())
         if is_point:
             bounds = np.full((2, len(rows)), np.nan)

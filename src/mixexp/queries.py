@@ -90,13 +90,18 @@ def read_queries(
             undefined |= unknown
         outcome = "it is summed out, or the estimate is left empty where it cannot be"
         notes.count(f"'{column.name}' is missing, so {outcome}", np.isnan(rows[:, j]) & ~unknown)
-        if j in given and not isinstance(column, Levelled):
-            beyond = (codes < np.nanmin(data.rows[:, j])) | (codes > np.nanmax(data.rows[:, j]))
-            note = f"'{column.name}' is outside the range of the data, so the estimate is an extrapolation"
-            notes.point_at(note, cells, beyond)
+        if j in given:
+            note_extrapolation(data, j, cells, codes, notes)
     if targets:
         undefined |= np.isnan(rows[:, targets]).all(axis=1) & ~impossible
     return Queries(frame, rows, impossible, undefined)
+
+
+def note_extrapolation(data: Data, j: int, cells: Cells, codes: Floats, notes: Notes) -> None:
+    if not isinstance(column := data.columns[j], Levelled):
+        beyond = (codes < np.nanmin(data.rows[:, j])) | (codes > np.nanmax(data.rows[:, j]))
+        note = f"'{column.name}' is outside the range of the data, so the answer is an extrapolation"
+        notes.point_at(note, cells, beyond)
 
 
 def observed_axis(data: Data, j: int) -> Floats:

@@ -45,9 +45,10 @@ def _read(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
         raise MixexpError(f"There is no file {path}. Give the path of a table on disk, not a folder or pipe.")
     reader = READERS.get(path.suffix.lower(), read_delimited)
     try:
-        for frame in reader(path, block_rows):
+        for index, frame in enumerate(reader(path, block_rows)):
             filled = frame.notna()
-            padding = frame.columns.astype(str).str.startswith("Unnamed: ") & ~filled.any().to_numpy()
+            if index == 0:  # all blocks must have the same columns
+                padding = frame.columns.astype(str).str.startswith("Unnamed: ") & ~filled.any().to_numpy()
             frame.attrs["source"] = str(path)
             yield frame.loc[filled.any(axis=1).to_numpy(), ~padding]
     except MixexpError:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from mixexp.arrays import Floats, blocks
-from mixexp.cells import find_cells, source_of, spell
+from mixexp.cells import Cells, find_cells, source_of, spell
 from mixexp.columns import is_discrete, positions
 from mixexp.conditionals import Target
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density
 from mixexp.encoding import bins_of, decode_rows, describe, encode
 from mixexp.errors import MixexpError
-from mixexp.queries import present
+from mixexp.queries import Notes, note_extrapolation, present
 from mixexp.question import split_names
 from mixexp.reading import Table, read_blocks
 from mixexp.states import (
@@ -44,20 +44,20 @@ def sample(
     if given is None:
         yield from _unconditional(density, data, n, rng)
         return
+    notes = Notes()
     for frame in read_blocks(given, BLOCK_ROWS):
-        states, values = _read_states(density, data, frame)
-        others = frame.drop(columns=[name for name in frame if str(name) in values.values()])
+        states, known = _read_states(density, data, frame, notes)
+        headers = {cells.name for cells in known.values()}
+        others = frame.drop(columns=[name for name in frame if str(name) in headers])
         for start in range(0, max(n * len(frame), 1), BLOCK_ROWS):
             each = np.arange(start, min(start + BLOCK_ROWS, n * len(frame))) // n
             drawn = decode_rows(data.columns, _complete(density, data, states[each], rng), _modelled(density))
-            for j, header in values.items():
+            for j, cells in known.items():
                 if bins_of(data.columns[j]):  # a value that was given is not replaced by its bin's median
-                    cells = find_cells(frame, header)
-                    known = cells.spread(cells.numbers)[each]
-                    drawn[data.columns[j].name] = np.where(
-                        np.isnan(known), drawn[data.columns[j].name], known
-                    )
+                    name, values = data.columns[j].name, cells.spread(cells.numbers)[each]
+                    drawn[name] = np.where(np.isnan(values), drawn[name], values)
             yield pd.concat([others.iloc[each].reset_index(drop=True), drawn], axis=1)
+    notes.report()
 
 
 def _one_row(data: Data, values: Mapping[str, Any]) -> pd.DataFrame:
@@ -92,28 +92,30 @@ def _unconditional(density: Density, data: Data, n: int, rng: np.random.Generato
         yield decode_rows(data.columns, rows, _modelled(density))
 
 
-def _read_states(density: Density, data: Data, frame: pd.DataFrame) -> tuple[Floats, dict[int, str]]:
-    """The codes of a table's rows, and the header of each modelled column that it has."""
-    states, headers = np.full((len(frame), len(data.columns)), np.nan), {}
+def _read_states(
+    density: Density, data: Data, frame: pd.DataFrame, notes: Notes
+) -> tuple[Floats, dict[int, Cells]]:
+    """The codes of a table's rows, and the cells of each modelled column that it has."""
+    states, known = np.full((len(frame), len(data.columns)), np.nan), {}
     for j in sorted(set(present(data, frame)) & set(_modelled(density))):
-        cells = find_cells(frame, data.columns[j].name)
+        known[j] = cells = find_cells(frame, data.columns[j].name)
         codes, outside = encode(data.columns[j], cells)
         if outside.any():
             cells.refuse(outside, f"is outside the column, which is {describe(data.columns[j])}")
-        states[:, j], headers[j] = cells.spread(codes), cells.name
-    if not headers or np.isnan(states[:, required_columns(density)]).any():
+        note_extrapolation(data, j, cells, codes, notes)
+        states[:, j] = cells.spread(codes)
+    if not known or np.isnan(states[:, required_columns(density)]).any():
         needed = ", ".join(data.columns[j].name for j in required_columns(density) or _modelled(density))
         raise MixexpError(f"{source_of(frame)} must give {'each' if density.only else 'some'} of: {needed}.")
-    if not np.isnan(states[:, _modelled(density)]).any() and len(frame):
-        raise MixexpError(
-            f"{source_of(frame)} gives every column, so nothing is left to draw. Leave one out."
-        )
-    return states, headers
+    notes.count(
+        "every column is given, so nothing is drawn", ~np.isnan(states[:, _modelled(density)]).any(axis=1)
+    )
+    return states, known
 
 
 def _complete(density: Density, data: Data, states: Floats, rng: np.random.Generator) -> Floats:
     """Draw each unknown value given those before it. Discrete columns go first, while states are few."""
-    rows = density.complete(states, rng)
+    rows = density.complete(states, rng) if np.isnan(states).any() else states
     for j in sorted(_modelled(density), key=lambda j: not is_discrete(data.columns[j])):
         if not (unknown := np.isnan(rows[:, j])).any():
             continue

@@ -63,6 +63,7 @@ def test_files_as_people_save_them_give_the_clean_table(tmp_path, text):
         ("region,sales\nnorth,1\nsouth,2\nTotal,3\n", "line 4 looks like a total"),
         ("region,sales\nnorth,1\nsouth,2\nSource: census,\n", "line 4 looks like a total or a note"),
         ("a;b\n1.234;1\n987;2\n", "thousands or decimals"),
+        pytest.param("a;b\n" + "987;2\n" * 2000 + "1.234;1\n", "line 2002: the point", id="far down"),
         ('a,b\n"1,234",1\n987,2\n', "line 2, column 'a': '1,234' is not a number"),
         ("a;b\n1.234;0.5\n2,5;2\n", "'2,5' is not a number"),
         ("a,b\n1,1\n\n2,2\nten,3\n", "line 5, column 'a': 'ten' is not a number"),

@@ -61,6 +61,13 @@ def test_a_table_of_states_keeps_its_other_columns_and_has_its_gaps_filled():
     assert drawn.notna().all(axis=None)
 
 
+def test_full_rows_and_extrapolation_get_a_warning(caplog):
+    pd.testing.assert_frame_equal(market_fit().sample(given=markets(5)), markets(5), check_dtype=False)
+    assert "In 5 rows, every column is given" in caplog.text
+    worker_fit().sample(given={"score": 300})
+    assert "extrapolation" in caplog.text
+
+
 def test_a_conditional_fit_takes_its_states_from_the_data():
     fit = mixexp.Logit(target="exits", given=["firms"]).fit(markets())
     table = fit.predict(target="exits")
@@ -75,7 +82,6 @@ def test_a_conditional_fit_takes_its_states_from_the_data():
         ({"firms": 9}, "'9' is outside"),
         ({"firm": 1}, "Did you mean 'firms'"),
         ({"firms": [1, 2]}, "one value"),
-        ({"size": 1, "firms": 1, "exits": 1, "region": "east"}, "nothing is left"),
     ],
 )
 def test_mistakes_get_a_message(state, message):
