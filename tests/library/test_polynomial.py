@@ -78,7 +78,8 @@ def test_a_covariate_is_held_at_the_edge_of_its_fitted_range():
 def test_terms_respect_levels_and_stay_few():
     assert len(fit(simulate()).estimate.parameters["terms"].values) == 16 * 17 // 2
     terms = fit(simulate(covariates=5)).estimate.parameters["terms"].values
-    assert len(terms) <= 500
+    assert len(terms) <= 500 + 15
+    assert terms[:, 0].max() == 15
     assert terms[:, 2].max() == 1
 
 
@@ -88,6 +89,15 @@ def test_it_learns_from_four_covariates():
     gap = truth - fit(data, iterations=600, keep=100).density.log_mean_prob(fresh)
     # Ignoring the covariates would lose 0.35 a row.
     assert gap.mean() < 0.04
+
+
+def test_the_trend_takes_each_covariate_to_its_own_degree():
+    data = simulate(covariates=2, n=2000)
+    rows = data.rows.copy()
+    rows[:, 0] += 0.3 * rows[:, 1] ** 3 - 0.2 * rows[:, 2]
+    columns = (data.columns[0], Continuous(name="x", lower=-5, upper=5), data.columns[2])
+    terms = fit(Data.from_rows(columns, rows)).estimate.parameters["trend_terms"].values
+    assert terms.tolist() == [[0, 0], [1, 0], [2, 0], [3, 0]]
 
 
 @pytest.mark.parametrize("n", [2, 3, 5])

@@ -127,7 +127,7 @@ def _maximise(design: Floats, counts: Floats, ridge: float) -> Floats:
         value = ridge / 2 * np.vdot(coefficients, coefficients) - np.vdot(counts, log_probs)
         return float(value), (units * (rotation.T @ gradient)).ravel()
 
-    best = minimize(loss, np.zeros(units.size), jac=True, method="L-BFGS-B", options={"ftol": 1e-14})
+    best = minimize(loss, np.zeros(units.size), jac=True, method="L-BFGS-B", options={"ftol": 1e-11})
     return coefficients_at(best.x)
 
 

@@ -1,6 +1,5 @@
 """Norets and Petterson's conditional density: the square of a series of orthogonal polynomials."""
 
-import math
 from collections.abc import Sequence
 from typing import Annotated, Literal
 from weakref import WeakValueDictionary
@@ -9,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from mixexp.arrays import Integers
-from mixexp.columns import Column, Continuous
+from mixexp.columns import Column, Continuous, Unordered
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.errors import MixexpError
@@ -42,7 +41,7 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
     """A fixed degree, or any subset of the terms up to `max_degree`."""
 
     max_degree: Degree | None = None
-    """By default 15, or less where more covariates would give over 500 terms."""
+    """By default 15, or less where more covariates would give over 500 terms; the target alone keeps 15."""
 
     basis: Literal["complete", "tensor"] = "complete"
     """Whether the degree limits the sum of a term's degrees, or each of them."""
@@ -84,6 +83,10 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
                 f"A {self.basis} basis of degree {degree} on these {len(columns)} columns has over "
                 f"{MAX_TERMS:,} terms. Lower the degree, give fewer columns, or group their levels."
             )
+        if self.m == "variable" and self.max_degree is None:
+            # However many covariates there are, the target's own shape costs few terms.
+            own = np.outer(DEFAULT_DEGREES, np.arange(len(columns)) == 0)
+            terms = np.unique(np.vstack([terms, own]), axis=0)
         return terms
 
     def parameters(self, data: Data) -> dict[str, Variable]:
@@ -108,9 +111,12 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
         sd = decaying if self.prior == "decaying" else np.ones(len(terms))
         if self.m != "variable":
             return Prior(sd, None, self.positive)
-        # There are about q^r sets of r out of q covariates. Their number must not raise the odds of one.
-        involved = np.count_nonzero(terms[:, 1:], axis=1)
-        return Prior(sd, 2 - 0.4 * degrees - involved * math.log(max(1, len(columns) - 1)), self.positive)
+        # Each covariate in a term is one of many, and so is an unordered one's level. Their number must
+        # not raise the odds that some such term enters.
+        rivals = [(len(columns) - 1) * (c.size - 1 if isinstance(c, Unordered) else 1) for c in columns[1:]]
+        return Prior(
+            sd, 2 - 0.4 * degrees - (terms[:, 1:] > 0) @ np.log(np.maximum(rivals, 1)), self.positive
+        )
 
     def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> Chain:
         columns = [data.columns[j] for j in self.places(data.columns)]

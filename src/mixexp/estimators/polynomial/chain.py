@@ -1,5 +1,6 @@
 """Starting and tuning a chain. The moves themselves are in `core_cython.polynomial_sampler`."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from mixexp.estimators.polynomial.model import Model
 
 # The density does not change with the scale of the coefficients, so the constant's is fixed.
 CONSTANT = 0.5
-JUMPS = 60
+JUMPS_PER_TERM = 0.44  # an iteration; 60 for the default terms of one covariate
 SCORING_STEPS = 50
 HALVINGS = 30
 # The mass matrix averages the Fisher information at every so many of the first iterations of burn-in.
@@ -105,7 +106,7 @@ class SeriesChain:
         if prior.log_odds is None:
             self.jumps, log_odds, included = 0, np.zeros(len(prior.sd)), self.every_term
         else:
-            self.jumps, log_odds = JUMPS, prior.log_odds
+            self.jumps, log_odds = math.ceil(JUMPS_PER_TERM * len(prior.sd)), prior.log_odds
             included = rng.logistic(size=len(log_odds)) < log_odds
             included[0] = True
         self.series.move_to(climb(design, prior.sd, included), included)

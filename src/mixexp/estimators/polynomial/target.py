@@ -7,15 +7,14 @@ from typing import Self
 import numpy as np
 from scipy.special import roots_legendre
 
-from mixexp.arrays import Floats, Integers, blocks
+from mixexp.arrays import Floats, Integers
 from mixexp.columns import Continuous
 from mixexp.data import Data
 from mixexp.errors import MixexpError
 from mixexp.estimators.base import Variable
-from mixexp.estimators.polynomial.basis import Covariates, list_terms, total_degrees
+from mixexp.estimators.polynomial.basis import Covariates
+from mixexp.estimators.polynomial.trend import fit_trend
 
-TREND_DEGREE = 8
-TREND_TERMS = 500
 # tanh takes the residual in units of this many standard deviations.
 SPREAD = 1.5
 
@@ -61,32 +60,8 @@ class Detrended:
 
     @classmethod
     def of(cls, column: Continuous, data: Data, covariates: Covariates) -> Self:
-        """The trend is the least-squares polynomial whose degree has the best BIC."""
-        most = min(TREND_TERMS, max(1, len(data.rows) // 2))
-        listings = (list_terms(covariates.columns, d, False, most) for d in range(TREND_DEGREE, -1, -1))
-        terms = next(terms for terms in listings if terms is not None)
-        degrees = total_degrees(covariates.columns, terms)
-        line = column.to_line(data.rows[:, 0])
-        centre = np.average(line, weights=data.counts)
-        moments = np.zeros((len(terms) + 1, len(terms) + 1))
-        for block in blocks(len(line), len(terms)):
-            both = np.column_stack([covariates.functions(data.rows[block, 1:], terms), line[block] - centre])
-            moments += both.T @ (data.counts[block, None] * both)
-
-        fits = []
-        for degree in range(degrees.max() + 1):
-            kept = np.flatnonzero(degrees <= degree)
-            coefficients, _, rank, _ = np.linalg.lstsq(moments[np.ix_(kept, kept)], moments[kept, -1], 1e-11)
-            squares = moments[-1, -1] - coefficients @ moments[kept, -1]
-            if squares <= 1e-12 * moments[-1, -1]:
-                raise MixexpError(
-                    f"The given columns determine '{column.name}' exactly, so it has no conditional density. "
-                    "Leave out the column that it is computed from."
-                )
-            coefficients[0] += centre
-            bic = data.n * math.log(squares) + rank * math.log(data.n)
-            fits.append((bic, terms[kept], coefficients, SPREAD * math.sqrt(squares / (data.n - rank))))
-        return cls(column, covariates, *min(fits, key=lambda fit: fit[0])[1:])
+        trend = fit_trend(column.to_line(data.rows[:, 0]), data, covariates)
+        return cls(column, covariates, trend.terms, trend.coefficients, SPREAD * trend.residual_sd)
 
     def stored(self) -> dict[str, Variable]:
         return {
