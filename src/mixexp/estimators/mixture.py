@@ -20,6 +20,8 @@ SAMPLERS = {
     "reversible_jump": Moves(reversible_jumps=1),
     "split_merge": Moves(jain_neals=1),
 }
+# With many rows the sweep takes short steps at a high cost, so more of the work goes to these moves.
+COLLAPSED_ON_COUNTS = Moves(split_merges=20, birth_deaths=6, resplits=60)
 
 
 class Mixture(LatentMixture):
@@ -48,11 +50,11 @@ class Mixture(LatentMixture):
             np.array([(self.prior.mu_scale * sd) ** -2]),
         )
 
-    def moves_for_m(self) -> Moves:
-        return SAMPLERS[self.sampler]
+    def moves_for_m(self, on_counts: bool) -> Moves:
+        return COLLAPSED_ON_COUNTS if on_counts and self.sampler == "collapsed" else SAMPLERS[self.sampler]
 
-    def typical_m(self, n: int) -> int:
-        return max(1, round(1.3 * n ** (1 / 3)))
+    def starting_m(self, data: Data) -> int:
+        return 10
 
     def density(self, data: Data, estimate: Estimate) -> DiagonalDensity:
         return DiagonalDensity(

@@ -101,14 +101,15 @@ class RegressionMixture(LatentMixture):
         pooling = Pooling(zeros, 1 / (prior.centre_scale**2 * variances), prior.spread_shape, spreads)
         return replace(spec, pooling=pooling), zeros, prior.spread_shape / spreads
 
-    def moves_for_m(self) -> Moves:
-        return Moves(split_merges=4, birth_deaths=2)
+    def moves_for_m(self, on_counts: bool) -> Moves:
+        return Moves(split_merges=4, birth_deaths=2, resplits=6 * on_counts)
 
-    def typical_m(self, n: int) -> int:
-        return max(1, round(0.6 * n ** (1 / 3)))
+    def starting_m(self, data: Data) -> int:
+        """Too many, since a chain sheds components more easily than it finds them."""
+        return min(4 * len(data.columns), 40)
 
     def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
-        return 2.5 + 0.1 * self.degree * len(columns)
+        return 1.8 + 0.05 * self.degree * len(columns)
 
     def numbers_per_draw(self, columns: Sequence[Column]) -> int:
         return super().numbers_per_draw(columns) * (1 + self.degree * len(columns) // 4)

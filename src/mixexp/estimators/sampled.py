@@ -74,8 +74,11 @@ class SampledEstimator(Estimator):
         """A new chain that draws from `rng` alone."""
 
     @abstractmethod
-    def iteration_budget(self, data: Data) -> int:
-        """The default `max_iterations`: a function of the data's size alone, so that a seed fixes the fit."""
+    def iteration_budget(self, data: Data, m: float | None) -> int:
+        """The default `max_iterations`, from the data's size and the mean of m so far, if there is one.
+
+        It must not look at a clock, so that a seed fixes the fit.
+        """
 
     def parameters(self, data: Data) -> dict[str, Variable]:
         """Constants that the chains and the density share, such as the centres and scales of columns."""
@@ -94,29 +97,29 @@ class SampledEstimator(Estimator):
     def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
         parameters = self.parameters(data)
         chains = [self.start(data, parameters, _chain_rng(seed, index)) for index in range(self.chains)]
-        done, burn_in = 0, self.first_burn_in(data)
-        totals = self._totals(data)
-        for total in totals:
+        done, burn_in, total = 0, self.first_burn_in(data), self._first_length(data)
+        while True:
             estimate = self._extend(chains, data, parameters, burn_in, total - done - burn_in, total)
-            done, burn_in = total, 0
-            if total == totals[-1] or chains_agree(estimate.statistics):
-                break
-            logger.info("The chains do not agree yet after %d of at most %d iterations.", done, totals[-1])
-        return estimate
+            if self.iterations != "auto" or chains_agree(estimate.statistics):
+                return estimate
+            budget = self.max_iterations or self.iteration_budget(data, estimate.statistics["m_mean"])
+            # A stretch much shorter than the last would only make the estimate noisier.
+            if budget < 1.5 * total:
+                return estimate
+            logger.info("The chains do not agree yet after %d of at most %d iterations.", total, budget)
+            done, burn_in, total = total, 0, budget if budget < 3 * total else 2 * total
 
     def first_burn_in(self, data: Data) -> int:
-        """The iterations that a chain is told are burn-in. Lengthening discards more, but adapts no further."""
+        """The iterations that a chain is told are burn-in. Lengthening discards more, but adapts no more."""
         if self.iterations == "auto":
-            return self._totals(data)[0] // 2
+            return self._first_length(data) // 2
         return self.default_burn_in(self.iterations) if self.burn_in is None else self.burn_in
 
-    def _totals(self, data: Data) -> list[int]:
-        """The lengths at which the chains may stop."""
+    def _first_length(self, data: Data) -> int:
         if self.iterations != "auto":
-            return [self.iterations]
-        budget = self.max_iterations or self.iteration_budget(data)
-        shortest = min(budget, 2 * math.ceil(self.keep / self.chains))
-        return [budget >> k for k in range(DOUBLINGS, -1, -1) if budget >> k >= shortest]
+            return self.iterations
+        budget = self.max_iterations or self.iteration_budget(data, None)
+        return max(budget >> DOUBLINGS, min(budget, 2 * math.ceil(self.keep / self.chains)))
 
     def _extend(
         self,

@@ -82,7 +82,7 @@ class LatentChain:
         model: LatentModel,
         data: Data,
         m: int,
-        moves: Callable[[Rows], Moves],
+        moves: Callable[[int, int], Moves],
         burn_in: int,
         rng: np.random.Generator,
     ) -> None:
@@ -98,7 +98,8 @@ class LatentChain:
             counts = self.rng.binomial(data.counts, 0.5**halvings)
             data = replace(data, rows=data.rows[counts > 0], counts=counts[counts > 0])
         rows = model.core_rows(data, self.rng)
-        self.core = Chain(model.specs, rows, model.weight_prior, self.moves(rows), state, self.rng)
+        moves = self.moves(data.n, len(rows.counts))
+        self.core = Chain(model.specs, rows, model.weight_prior, moves, state, self.rng)
         self.halvings, self.left_in_stage = halvings, self.stage_length
 
     def advance(self, iterations: int, burning_in: bool) -> NDArray[np.int32]:

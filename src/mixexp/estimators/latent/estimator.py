@@ -10,7 +10,7 @@ from pydantic import Field
 
 from mixexp.arrays import Floats, Integers
 from mixexp.columns import Column, Unordered, is_discrete
-from mixexp.core_cython.spec import MAX_COMPONENTS, ColumnSpec, Gamma, Moves, Rows, WeightPrior
+from mixexp.core_cython.spec import MAX_COMPONENTS, ColumnSpec, Gamma, Moves, WeightPrior
 from mixexp.data import Data
 from mixexp.errors import MixexpError
 from mixexp.estimators.base import Variable
@@ -28,7 +28,7 @@ MAX_OBSERVATIONS_LISTED = 100_000_000
 # Above this many observations per distinct row, the sweep on counts is the faster.
 ROWS_PER_DISTINCT_FOR_COUNTS = 8
 # The default budget of automatic lengthening.
-NANOSECONDS_PER_CHAIN = 2e10
+NANOSECONDS_PER_CHAIN = 2.5e10
 LONGEST_AUTOMATIC_CHAIN = 320_000
 
 
@@ -86,11 +86,11 @@ class LatentMixture(SampledEstimator):
         """A latent column's spec with its prior filled in, and its coefficients' centres and precisions."""
 
     @abstractmethod
-    def moves_for_m(self) -> Moves: ...
+    def moves_for_m(self, on_counts: bool) -> Moves: ...
 
     @abstractmethod
-    def typical_m(self, n: int) -> int:
-        """Where a chain with variable m starts, for a sample of this size."""
+    def starting_m(self, data: Data) -> int:
+        """Where a chain with variable m starts."""
 
     def check(self, columns: Sequence[Column]) -> None:
         super().check(columns)
@@ -133,18 +133,17 @@ class LatentMixture(SampledEstimator):
 
     def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> LatentChain:
         model = self.model(data, from_parameters(data.columns, parameters))
-        m = self.typical_m(min(data.n, 1000)) if self.m == "variable" else self.m
-        return LatentChain(model, data, m, self._moves, self.first_burn_in(data), rng)
+        return LatentChain(model, data, self._first_m(data), self._moves, self.first_burn_in(data), rng)
 
-    def _on_counts(self, n: int, distinct: int) -> bool:
-        return self.sweep == "counts" or (
+    def _first_m(self, data: Data) -> int:
+        return min(self.starting_m(data), data.n) if self.m == "variable" else self.m
+
+    def _moves(self, n: int, distinct: int) -> Moves:
+        on_counts = self.sweep == "counts" or (
             self.sweep == "auto" and n > ROWS_PER_DISTINCT_FOR_COUNTS * distinct
         )
-
-    def _moves(self, rows: Rows) -> Moves:
-        n = int(rows.counts.sum())
-        moves = self.moves_for_m() if self.m == "variable" else Moves()
-        moves = moves._replace(on_counts=self._on_counts(n, len(rows.counts)))
+        moves = self.moves_for_m(on_counts) if self.m == "variable" else Moves()
+        moves = moves._replace(on_counts=on_counts)
         if n > MAX_OBSERVATIONS_LISTED and (
             moves.reversible_jumps or moves.jain_neals or not moves.on_counts
         ):
@@ -154,24 +153,21 @@ class LatentMixture(SampledEstimator):
             )
         return moves
 
-    def iteration_budget(self, data: Data) -> int:
-        return int(
-            np.clip(
-                NANOSECONDS_PER_CHAIN / self.nanoseconds_per_iteration(data), 500, LONGEST_AUTOMATIC_CHAIN
-            )
-        )
-
-    def nanoseconds_per_iteration(self, data: Data) -> float:
-        """A rough model of the cost, from the data's size alone."""
+    def iteration_budget(self, data: Data, m: float | None) -> int:
+        """From a rough model of an iteration's cost."""
         distinct, d = data.rows.shape
-        m = self.typical_m(data.n) if self.m == "variable" else self.m
-        moves = self.moves_for_m() if self.m == "variable" else Moves()
-        evaluations = m + 1.5 * moves.split_merges + 30 * (moves.reversible_jumps + moves.jain_neals)
+        m = m or self._first_m(data)
+        moves = self._moves(data.n, distinct)
+        evaluations = m + 1.5 * moves.split_merges + 2 * moves.resplits
+        evaluations += 50 * (moves.reversible_jumps + moves.jain_neals)
         per_cell = self.nanoseconds_per_cell(data.columns)
-        on_counts = self._on_counts(data.n, distinct)
-        sweep = (60 * per_cell * distinct + 500 * m) if on_counts else (3 + 3 * per_cell) * data.n
-        return d * (per_cell * evaluations * distinct + sweep)
+        if moves.on_counts:
+            sweep = m * (300 + 3 * per_cell * distinct)
+        else:
+            sweep = (3 + 3 * per_cell) * data.n + 10 * m * per_cell**2
+        nanoseconds = d * (per_cell * evaluations * distinct + sweep)
+        return int(np.clip(NANOSECONDS_PER_CHAIN / nanoseconds, 500, LONGEST_AUTOMATIC_CHAIN))
 
     def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
         """The cost of one component's likelihood of one value."""
-        return 0.4 if all(map(is_discrete, columns)) else 1.0
+        return 0.3 if all(map(is_discrete, columns)) else 1.0

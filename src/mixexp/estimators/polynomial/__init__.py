@@ -130,7 +130,7 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
     def default_burn_in(self, iterations: int) -> int:
         return max(iterations // 10, min(WARM_UP, iterations // 2))
 
-    def iteration_budget(self, data: Data) -> int:
+    def iteration_budget(self, data: Data, m: float | None) -> int:
         return min(max(64_000_000 // len(data.rows), 1_000), 32_000)
 
     def density(self, data: Data, estimate: Estimate) -> Density:
