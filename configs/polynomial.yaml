@@ -12,4 +12,6 @@ estimators:
   - {kind: polynomial, label: detrended, transform: detrended}
   # With a target, the kernel's bandwidths are chosen for the conditional, as in R's npcdens.
   - {kind: kernel, label: kernel, target: y}
+  # A joint estimate is scored on the conditional that it implies.
+  - {kind: mixture, label: mixture, m: variable}
 store_draws: 1  # the figures show the first replicate

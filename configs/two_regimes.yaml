@@ -7,4 +7,6 @@ population: {kind: two_regimes}
 estimators:
   - {kind: polynomial, label: polynomial}  # y has no bounds, so it is detrended
   - {kind: kernel, label: kernel, target: y}
+  # A joint estimate is scored on the conditional that it implies.
+  - {kind: mixture, label: mixture, m: variable}
 store_draws: 1

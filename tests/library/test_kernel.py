@@ -11,6 +11,7 @@ from mixexp import Data, Fit, Kernel, MixexpError, load
 from mixexp.columns import Continuous, Count, Ordered, Semicontinuous, Unordered
 from mixexp.density import Density
 from mixexp.estimators.kernel import cross_validation
+from mixexp.experiments.populations.sine import SineTruth
 
 KINDS = {
     "ordered": Ordered(name="ordered", levels=(0, 1, 5, 1000)),
@@ -247,3 +248,12 @@ def test_mixed_columns_match_np(shared):
     assert fitted.predict(table[list("xkc")])["estimate"].to_numpy() == pytest.approx(
         table["density"], rel=1e-10
     )
+
+
+def test_conditional_bandwidths_match_npcdensbw():
+    """The figures are those of R's np 0.60.20 on these rows."""
+    rows = SineTruth().sample(1000, np.random.default_rng([1000, 0]))
+    data = Data.from_rows([Continuous(name="y"), Continuous(name="x")], rows)
+    fitted = Fit.compute(Kernel(target="y"), data, 1)
+    assert bandwidths(fitted) == pytest.approx([0.06156208, 0.04422395], rel=1e-4)
+    assert fitted.estimate.statistics["cv_objective"] == pytest.approx(204.50751507, abs=1e-6)
