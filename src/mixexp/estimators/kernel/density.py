@@ -1,6 +1,5 @@
 """Probabilities, grids and samples of a kernel estimate."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,6 +11,7 @@ from mixexp.density import Axes, Density
 from mixexp.estimators.conditional import ConditionalDensity
 from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
 from mixexp.estimators.kernel.smoothers import Excess, Gaussian
+from mixexp.estimators.product_grid import sum_of_products
 
 
 class KernelDensity(Density):
@@ -49,17 +49,14 @@ class KernelDensity(Density):
         return total[None, which]
 
     def grid(self, axes: Axes) -> Floats:
-        """A sum of outer products over centres, as one matrix product of the two halves of the axes."""
         kept = {j: axis for j, axis in enumerate(axes) if axis is not None}
-        shape = [len(axis) for axis in kept.values()]
-        cut = min(range(len(shape) + 1), key=lambda cut: math.prod(shape[:cut]) + math.prod(shape[cut:]))
-        total = np.zeros((math.prod(shape[:cut]), math.prod(shape[cut:])))
         centres = self._margin(tuple(kept))
-        for block in blocks(len(centres.rows), sum(total.shape)):
-            part = centres.take(block)
-            tables = [self._table(j, axis, part.rows[:, j]) for j, axis in kept.items()]
-            total += _outer(part.weights, tables[:cut]) @ _outer(np.ones(len(part.rows)), tables[cut:]).T
-        return total.reshape(shape)
+
+        def factors(block: slice) -> tuple[Floats, list[Floats]]:
+            tables = [self._table(j, axis, centres.rows[block, j]) for j, axis in kept.items()]
+            return centres.weights[block], tables
+
+        return sum_of_products([len(axis) for axis in kept.values()], len(centres.rows), factors)
 
     def _table(self, column: int, axis: Floats, codes: Floats) -> Floats:
         own = self._own(column)
@@ -109,14 +106,6 @@ class KernelDensity(Density):
                 codes = np.where(rows[:, smoother.column] > 0, codes, smoother.bound)
             rows[:, smoother.column] = codes
         return rows
-
-
-def _outer(first: Floats, tables: Sequence[Floats]) -> Floats:
-    """For each centre, the product of its columns of the tables at every cell: shape (cells, centres)."""
-    product = first[None]
-    for table in tables:
-        product = (product[:, None] * table).reshape(-1, len(first))
-    return product
 
 
 class KernelConditional(ConditionalDensity):
