@@ -12,7 +12,7 @@ from mixexp.errors import MixexpError
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_ESTIMATOR = "mixture"
+DEFAULT_ESTIMATOR = "regression_mixture"
 
 
 @click.command()
