@@ -106,7 +106,7 @@ def run_names(studies: Sequence[Study]) -> list[str]:
 def diagnostic_sheets(study: Study) -> Iterator[Sheet]:
     note = (
         "Means over the fits, but the least effective sample size (ESS) and the largest R-hat of any fit. "
-        "Columns named prob are for the probabilities of rows, which do not depend on the labels of components."
+        "The prob columns are for the probabilities of rows, which ignore the labels of components."
     )
     for (population, n), rows in study.tables.diagnostics.groupby(KEYS[:2], sort=False):
         rows = rows.dropna(axis=1, how="all")

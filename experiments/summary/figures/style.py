@@ -74,14 +74,16 @@ def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
 
 def log_scale(axis: Axis, ticks: Sequence[float] | None = None) -> None:
     """With plain numbers at the ticks. Call it after plotting."""
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    name = axis.axis_name  # type: ignore[attr-defined]
+    axis.axes.set(**{f"{name}scale": "log"})
     low, high = axis.get_view_interval()
     if ticks is not None:
         axis.set_ticks(ticks)
     elif high < 8 * low:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5)))
+        crowded = high > (50 if name == "x" else 1000) * low
+        axis.set_major_locator(LogLocator(subs=(1,) if crowded else (1, 2, 5)))
     axis.set_major_formatter(
         FuncFormatter(lambda value, _: f"{value:g}" if value < 1000 else f"{value:,.0f}")
     )
