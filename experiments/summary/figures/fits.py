@@ -46,7 +46,7 @@ def marginals(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
         return
     columns, integrator = truth.columns[:MAX_MARGINALS], Integrator(truth)
     title = f"Marginal distributions: {group.population}" + f", n = {group.n}" * (len(groups) > 1)
-    figure, axes = panels(len(columns), title, across=2 if len(columns) == 4 else 3, size=(3.2, 2.2))
+    figure, axes = panels(len(columns), title, size=(3.2, 2.2))
     for j, (panel, column) in enumerate(zip(axes, columns, strict=True)):
         codes, _ = integrator.axis(j, 200)
         heights = truth.grid([codes if k == j else None for k in range(len(truth.columns))])

@@ -62,7 +62,7 @@ def by_m(group: Group) -> Iterator[Picture]:
     for name, shown in (("error_by_m", first), ("error_by_m_more", others)):
         if shown:
             title = f"Mean error against m: {group.population}, n = {group.n}"
-            figure, axes = panels(len(shown), title, across=2 if len(shown) == 4 else 3)
+            figure, axes = panels(len(shown), title)
             legend: dict[str, object] = {}
             for panel, metric in zip(axes, shown, strict=True):
                 legend |= _against_m(panel, group, metric, lines)

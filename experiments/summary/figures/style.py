@@ -51,7 +51,8 @@ def panels(
     count: int, title: str, across: int = 3, size: tuple[float, float] = (3.2, 2.8), **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """So many panels in rows, each of this size in inches."""
-    columns, rows = min(count, across), math.ceil(count / across)
+    columns = 2 if count == 4 else min(count, across)
+    rows = math.ceil(count / columns)
     width = max(size[0] * columns, 5.5)
     figure = Figure(figsize=(width, size[1] * rows + 0.3), layout="constrained")
     figure.suptitle(textwrap.fill(title, int(12 * width)))
