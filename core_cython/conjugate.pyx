@@ -8,7 +8,9 @@ from mixexp.core_cython.linalg cimport cholesky, solve_lower, solve_upper
 from mixexp.core_cython.model cimport BLOCK, Component, block_count, block_size, members_in_block
 from mixexp.core_cython.prior cimport distance_from_centre
 from mixexp.core_cython.rng cimport accept, gamma, normal
-from mixexp.core_cython.special cimport LANES, dispatched, dot, lane_sum
+from mixexp.core_cython.special cimport LANES, dispatched, dot, lane_sum, vector
+
+cdef double[16] MASK = [1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0]
 
 
 cdef void fill_grams(Mixture* mix) noexcept nogil:
@@ -80,31 +82,31 @@ cdef void update_by_latents(Mixture* mix, Column* column, const double* stored) 
 
 
 cdef dispatched _add_moments(
-    Mixture* mix, const Column* column, Py_ssize_t start, int count, const double* z
+    Mixture* mix, const Column* column, Py_ssize_t start, int count, double* z
 ) noexcept nogil:
-    """Reads whole vectors, so up to LANES - 1 entries beyond `count`."""
-    cdef double[LANES] squares, sums
+    """`z` must have room for LANES more entries."""
+    cdef vector squares, sums, values
     cdef const int* rows = mix.member_row + start
     cdef const double* regressor
     cdef double* moments
     cdef double value
-    cdef Py_ssize_t i, lane, first, stop
+    cdef Py_ssize_t i, first, stop
     cdef int k, term
+    memset(z + count, 0, LANES * sizeof(double))
     for k in range(mix.m):
         moments = mix.components[k].moments
         first, stop = members_in_block(&mix.components[k], start, count)
-        for lane in range(LANES):
-            squares[lane] = sums[lane] = 0
-        i = first
-        while i < stop:
-            for lane in range(LANES):
-                value = z[i + lane]
-                value = value if i + lane < stop else 0.0
-                squares[lane] += value * value
-                sums[lane] += value
-            i += LANES
-        moments[0] += lane_sum(squares)
-        moments[1] += lane_sum(sums)
+        if stop <= first:
+            continue
+        # The last vector overlaps members of the next component, or zeros, which the mask leaves out.
+        i = (stop - first) % LANES
+        sums = (<vector*> (z + stop - i))[0] * (<vector*> &MASK[LANES - i])[0]
+        squares = sums * sums
+        for i in range((stop - first) // LANES):
+            values = (<vector*> (z + first))[i]
+            squares, sums = squares + values * values, sums + values
+        moments[0] += lane_sum(<double*> &squares)
+        moments[1] += lane_sum(<double*> &sums)
         for term in range(1, column.size):
             regressor, value = mix.regressors + (term - 1) * mix.stride, 0
             for i in range(first, stop):

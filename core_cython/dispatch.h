@@ -9,3 +9,7 @@
 #define MIXEXP_DISPATCHED \
     __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
 #endif
+
+/* Eight doubles, loadable from any address of a double. Compilers split it where registers are narrower. */
+typedef double mixexp_vector __attribute__((vector_size(64), aligned(8), may_alias));
+#define MIXEXP_ZEROS ((mixexp_vector){0})

@@ -1,7 +1,8 @@
 """Standard normal intervals, a block at a time: their probabilities, and draws within them."""
 
 from libc.math cimport expm1, fabs, log1p
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport uint16_t, uint64_t
+from libc.string cimport memcpy
 
 from mixexp.core_cython.model cimport BLOCK, block_count, block_size
 from mixexp.core_cython.rng cimport accept, below, bitgen_of, uniform
@@ -75,21 +76,22 @@ cdef void take_logs(
 
 
 cdef dispatched _fill_uniforms(bitgen_t* rng, int count, double* out) noexcept nogil:
-    cdef uint64_t[BLOCK] words
-    cdef double low_bits = (below(rng, 1 << 30) + 0.5) / (1 << 30)
-    cdef int i, part, third = (count + 2) // 3
-    for i in range(third):
-        words[i] = rng.next_uint64(rng.state)
-    for part in range(3):
-        for i in range(min(third, count - part * third)):
-            out[part * third + i] = (<int32_t> (words[i] >> 21 * part & 0x1FFFFF) + low_bits) / 2097152
+    cdef uint16_t[BLOCK] leading
+    cdef uint64_t word
+    cdef double trailing = (below(rng, 1 << 30) + 0.5) / (1 << 30)
+    cdef int i
+    for i in range((count + 3) // 4):
+        word = rng.next_uint64(rng.state)
+        memcpy(leading + 4 * i, &word, 8)
+    for i in range(count):
+        out[i] = (leading[i] + trailing) / 65536
 
 
 cdef void fill_uniforms(bitgen_t* rng, int count, double* out) noexcept nogil:
-    """At most BLOCK uniforms inside (0, 1), for a third of the generator's work.
+    """At most BLOCK uniforms inside (0, 1), for a quarter of the generator's work.
 
-    Each has 21 leading bits of its own, and shares the rest. So each is exactly uniform, and their dependence
-    is confined to digits below 5e-7.
+    Each has 16 leading bits of its own and shares the rest. So each is exactly uniform, and any two are
+    correlated by 2e-10.
     """
     _fill_uniforms(rng, count, out)
 

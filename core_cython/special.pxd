@@ -11,6 +11,9 @@ from libc.string cimport memcpy
 cdef extern from "dispatch.h":
     # Only for functions private to a module: Cython cannot export one that carries the attribute.
     ctypedef void dispatched "MIXEXP_DISPATCHED"
+    # LANES doubles, with arithmetic lane by lane.
+    ctypedef double vector "mixexp_vector"
+    const vector ZEROS "MIXEXP_ZEROS"
 
 cdef enum:
     LANES = 8  # sums keep this many accumulators, so that every instruction set adds in the same order
@@ -21,14 +24,11 @@ cdef inline double lane_sum(const double* sums) noexcept nogil:
 
 
 cdef inline double dot(const double* first, const double* second, Py_ssize_t count) noexcept nogil:
-    cdef double[LANES] sums
-    cdef Py_ssize_t i, lane
-    for lane in range(LANES):
-        sums[lane] = 0
+    cdef vector sums = ZEROS
+    cdef Py_ssize_t i
     for i in range(count // LANES):
-        for lane in range(LANES):
-            sums[lane] += first[i * LANES + lane] * second[i * LANES + lane]
-    cdef double total = lane_sum(sums)
+        sums = sums + (<const vector*> first)[i] * (<const vector*> second)[i]
+    cdef double total = lane_sum(<double*> &sums)
     for i in range(count // LANES * LANES, count):
         total += first[i] * second[i]
     return total

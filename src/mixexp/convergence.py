@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 RHAT_LIMIT = 1.05
 ESS_WANTED = 100
-WATCHED_ROWS = 32
+SPREAD_ROWS = 12
+COMMON_ROWS = 128
 # Rows seen this often are watched first: the data pin them down, so chains must agree on them.
 COMMON_COUNT = 30
 MIN_DRAWS = 8
@@ -42,9 +43,9 @@ def ess_and_rhat(draws: Floats) -> tuple[Floats, Floats]:
 
 def watched_rows(data: Data) -> Floats:
     """The commonest rows, filled up with evenly spaced quantiles of the sorted sample."""
-    commonest = np.argsort(-data.counts, kind="stable")[: 4 * WATCHED_ROWS]
+    commonest = np.argsort(-data.counts, kind="stable")[:COMMON_ROWS]
     common = commonest[data.counts[commonest] >= COMMON_COUNT]
-    spread = np.searchsorted(data.counts.cumsum(), (np.arange(WATCHED_ROWS) + 0.5) * data.n / WATCHED_ROWS)
+    spread = np.searchsorted(data.counts.cumsum(), (np.arange(SPREAD_ROWS) + 0.5) * data.n / SPREAD_ROWS)
     return data.rows[np.union1d(common, spread)]
 
 

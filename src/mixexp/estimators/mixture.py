@@ -16,12 +16,12 @@ from mixexp.estimators.latent.diagonal import DiagonalDensity
 from mixexp.estimators.latent.estimator import LatentMixture, gamma_from_mode
 
 SAMPLERS = {
-    "collapsed": Moves(split_merges=14, birth_deaths=4),
+    "collapsed": Moves(split_merges=10, birth_deaths=3),
     "reversible_jump": Moves(reversible_jumps=1),
     "split_merge": Moves(jain_neals=1),
 }
 # With many rows the sweep takes short steps at a high cost, so more of the work goes to these moves.
-COLLAPSED_ON_COUNTS = Moves(split_merges=20, birth_deaths=6, resplits=60)
+COLLAPSED_ON_COUNTS = Moves(split_merges=20, birth_deaths=6, resplits=80)
 
 
 class Mixture(LatentMixture):
