@@ -161,7 +161,7 @@ cdef class Model:
         for j in range(mix.d):
             column = &mix.columns[j]
             column.shared = shared[j]
-            for i in range(column.size):
+            for i in range(column.size + (column.layout != CATEGORICAL)):
                 column.centre[i], column.precision[i] = centre[column.start + i], precision[column.start + i]
         normalize_weights(mix)
 
@@ -182,7 +182,7 @@ cdef class Model:
         for j in range(mix.d):
             column = &mix.columns[j]
             shared[j] = column.shared
-            for i in range(column.size):
+            for i in range(column.size + (column.layout != CATEGORICAL)):
                 centre[column.start + i], precision[column.start + i] = column.centre[i], column.precision[i]
         return state
 

@@ -26,24 +26,41 @@ cdef void rescale_h(Mixture* mix, Column* column) noexcept nogil:
 
 
 cdef void update_pooling(Mixture* mix, Column* column) noexcept nogil:
-    """Gibbs draws of each coefficient's centre and precision, given the components."""
-    cdef double total, weighted, precision, squares
+    """Gibbs draws of each coefficient's centre and precision, given the components; then the overall scale."""
+    cdef double total, weighted, precision, squares, scale, centres = 0, precisions = 1
     cdef const double* b
     cdef int i, k
     for i in range(column.size):
         total = weighted = squares = 0
+        scale = column.precision[column.size] if i else 1.0
         for k in range(mix.m):
             b = mix.components[k].theta + column.start
             total += b[column.size]
             weighted += b[column.size] * b[i]
-        precision = column.centre_precision[i] + column.precision[i] * total
-        weighted = column.centre_precision[i] * column.centre_mean[i] + column.precision[i] * weighted
+        precision = column.centre_precision[i] / scale + column.precision[i] * total
+        weighted = column.centre_precision[i] / scale * column.centre_mean[i] + column.precision[i] * weighted
         column.centre[i] = weighted / precision + normal(mix.rng) / sqrt(precision)
         for k in range(mix.m):
             b = mix.components[k].theta + column.start
             squares += b[column.size] * (b[i] - column.centre[i]) * (b[i] - column.centre[i])
         column.precision[i] = gamma(mix.rng, column.precision_shape + 0.5 * mix.m)
-        column.precision[i] /= column.precision_rate[i] + 0.5 * squares
+        column.precision[i] /= scale * column.precision_rate[i] + 0.5 * squares
+        if i:
+            squares = (column.centre[i] - column.centre_mean[i]) * (column.centre[i] - column.centre_mean[i])
+            centres += 0.5 * column.centre_precision[i] * squares
+            precisions += column.precision_rate[i] * column.precision[i]
+    update_scale(mix, column, centres, precisions)
+
+
+cdef void update_scale(Mixture* mix, Column* column, double centres, double precisions) noexcept nogil:
+    """Metropolis steps on the log of s, whose density is s^power exp(-centres / s - precisions s)."""
+    cdef double* scale = &column.precision[column.size]
+    cdef double power = 1 + (column.size - 1) * (column.precision_shape - 0.5), log_r, proposed
+    for _ in range(3):
+        log_r = 2 * normal(mix.rng) / sqrt(column.size * (column.precision_shape + 0.5))
+        proposed = scale[0] * exp(log_r)
+        if accept(mix.rng, power * log_r - centres * (1 / proposed - 1 / scale[0]) - precisions * (proposed - scale[0])):
+            scale[0] = proposed
 
 
 cdef void update_categories(Mixture* mix, Column* column) noexcept nogil:

@@ -32,7 +32,11 @@ class Gamma(NamedTuple):
 
 
 class Pooling(NamedTuple):
-    """A prior on each coefficient's centre, which is normal, and on its precision, which is Gamma."""
+    """A prior on each coefficient's centre, which is normal, and on its precision, which is Gamma.
+
+    For slopes, the centre's variance and the precision's rate are both multiplied by the column's overall scale,
+    which is exponential with mean 1. It falls where most regressors are idle.
+    """
 
     centre_mean: Floats
     centre_precision: Floats
@@ -108,7 +112,7 @@ class State(NamedTuple):
 
     centre: Floats
     precision: Floats
-    """Laid out like a row of theta."""
+    """Both laid out like a row of theta. In ν's place, `precision` holds a pooled column's overall scale."""
 
 
 class Moves(NamedTuple):

@@ -29,7 +29,7 @@ def statistics(specs, state, rows, x):
         values |= {f"last {j}": alpha @ last, f"unweighted last {j}": last.mean()}
         if spec.pooling:
             values |= {f"slope {j}": alpha @ own[:, -2] ** 2, f"centre {j}": (centre[:-1] ** 2).mean()}
-            values[f"precision {j}"] = np.log(precision[:-1]).mean()
+            values |= {f"precision {j}": np.log(precision[:-1]).mean(), f"scale {j}": np.log(precision[-1])}
     return values
 
 

@@ -61,8 +61,10 @@ class Plain:
                 theta.append(log_gamma(np.full((m, CATEGORIES), draw), rng))
             else:
                 if pool := spec.pooling:
-                    centre[:-1] = rng.normal(pool.centre_mean, pool.centre_precision**-0.5)
-                    precision[:-1] = rng.gamma(pool.precision_shape, 1 / pool.precision_rate)
+                    precision[-1] = rng.exponential()
+                    scale = np.append(1, np.full(spec.coefficients - 1, precision[-1]))
+                    centre[:-1] = rng.normal(pool.centre_mean, np.sqrt(scale / pool.centre_precision))
+                    precision[:-1] = rng.gamma(pool.precision_shape, 1 / (scale * pool.precision_rate))
                 nu = rng.gamma(spec.nu_prior.shape, 1 / spec.nu_prior.rate, (m, 1))
                 theta += [rng.normal(centre[:-1], (nu * precision[:-1]) ** -0.5), nu]
             shared.append(draw if spec.categories else draw**2)

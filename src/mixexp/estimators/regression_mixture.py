@@ -105,8 +105,9 @@ class RegressionMixture(LatentMixture):
         return Moves(split_merges=4, birth_deaths=2, resplits=6 * on_counts)
 
     def starting_m(self, data: Data) -> int:
-        """Too many, since a chain sheds components more easily than it finds them."""
-        return min(4 * len(data.columns), 40)
+        """Too many, since a chain sheds components more easily than it finds them, if rows can tell."""
+        d = len(data.columns)
+        return min(4 * d, 40, 1 + data.n // (d + 1))
 
     def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
         return 1.8 + 0.05 * self.degree * len(columns)

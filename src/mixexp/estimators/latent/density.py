@@ -1,5 +1,6 @@
 """A latent mixture's probabilities of rows, with unobserved regressors summed out."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from math import prod
@@ -18,6 +19,8 @@ from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors,
 from mixexp.estimators.latent.layout import Layout
 from mixexp.states import choose, choose_draws, normalized
 
+logger = logging.getLogger(__name__)
+
 # Unobserved regressors are summed out exactly up to this many combinations, and simulated beyond.
 MAX_COMBINATIONS = 1024
 SIMULATIONS = 128
@@ -27,6 +30,8 @@ WEIGHTED_SIMULATIONS = 1024
 MARGINAL_ERROR = 0.05
 # Enough rows for a call into the core to be worth its overhead, and few enough to stay in the cache.
 NUMBERS_PER_ROW = 128
+# Rows times draws that take some seconds.
+SLOW_EVALUATIONS = 50_000_000
 
 
 class LatentDensity(Density):
@@ -41,6 +46,7 @@ class LatentDensity(Density):
         self.stacked = self.layout.stacked_state(posterior)
         self.m = posterior["m"].values.ravel()
         self.draws = len(self.m)
+        self._explained = False
         self.marginal_error = MARGINAL_ERROR if any(c.terms for c in coordinates) else 0.0
 
     @cached_property
@@ -103,6 +109,8 @@ class LatentDensity(Density):
         sizes = [len(lows) for lows, _ in nodes]
         exact = prod(sizes) <= MAX_COMBINATIONS and not simulations
         copies = prod(sizes) if exact else simulations or SIMULATIONS
+        if len(unobserved) and len(members) * copies * self.draws > SLOW_EVALUATIONS:
+            self._explain_slowness(unobserved, copies)
         for block in blocks(len(members), copies * NUMBERS_PER_ROW):
             lows, highs = (np.repeat(ends[:, members[block]], copies, axis=1) for ends in (lower, upper))
             if exact and nodes:
@@ -110,6 +118,17 @@ class LatentDensity(Density):
                 for j, (node_lows, node_highs), pick in zip(unobserved, nodes, picks, strict=True):
                     lows[j], highs[j] = node_lows[pick], node_highs[pick]
             yield members[block], self._predictor(lows, highs), copies, exact
+
+    def _explain_slowness(self, unobserved: Integers, copies: int) -> None:
+        if not self._explained:
+            self._explained = True
+            names = [coordinate.column.name for coordinate in self.coordinates]
+            summed = [names[j] for j in unobserved]
+            logger.info(
+                "Summing out %s takes %d times as long as a plain query, since later columns of the model "
+                "depend on it. For many queries, fit with --set 'order=[%s]'.",
+                *(", ".join(summed), copies, ", ".join([*(n for n in names if n not in summed), *summed])),
+            )
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
         """In closed form for each component, unless a given column depends on the target."""

@@ -124,7 +124,7 @@ class LatentMixture(SampledEstimator):
             else:
                 with_nu = replace(spec, nu_prior=gamma_from_mode(prior.nu_mode, prior.nu_variance))
                 filled, centre, precision = self.latent_prior(data, coordinates[j], coordinates[:j], with_nu)
-                parts.append((filled, np.append(centre, 0), np.append(precision, 0)))
+                parts.append((filled, np.append(centre, 0), np.append(precision, 1)))
         specs, centres, precisions = zip(*parts, strict=True)
         weight_prior = WeightPrior(prior.a, prior.gamma, prior.tau1)
         return LatentModel(

@@ -37,7 +37,7 @@ def design(coordinates: Sequence[Coordinate], rows: Floats) -> Floats:
 
 
 def log_likelihood(coordinate: Coordinate, x: Floats, rows: Floats, counts: Integers) -> float:
-    """How well a design explains a column, in rows where that is observed."""
+    """How well a design explains a column. A row that lacks it adds nothing."""
     lower, upper = coordinate.intervals(rows[:, coordinate.position])
     return _maximize(lower, upper + POINT_WIDTH * (lower == upper), x, counts)
 

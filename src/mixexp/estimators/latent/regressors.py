@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixexp.arrays import Floats
+from mixexp.arrays import Floats, Integers
 from mixexp.columns import Semicontinuous, Unordered, is_discrete
 from mixexp.data import Data
 from mixexp.estimators.latent import probit
@@ -41,28 +41,28 @@ def as_regressor(
         dummies[common] = np.arange(len(common))
         return replace(coordinate, terms=len(common), scores=dummies)
     coordinate = replace(coordinate, terms=min(degree, len(codes) - 1))
-    if not is_discrete(column):
+    rows, weights = probit.rows_with(data, coordinate.position)
+    if is_discrete(column):
+        steps = _steps(codes)
+        coordinate = replace(coordinate, step_ends=np.floor((steps[:-1] + steps[1:]) / 2))
+        scales = [
+            (steps, codes),
+            *[(c.to_latent(steps), c.to_latent(codes)) for c in respaced(coordinate, data)],
+        ]
+        candidates = [replace(coordinate, scores=standardized(*scale, counts)) for scale in scales]
+    else:
         ends = np.array([column.bound if isinstance(column, Semicontinuous) else codes[0], codes[-1]])
-        return _as_residual(replace(coordinate, scores=coordinate.to_latent(ends)), earlier, data)
-
-    steps = _steps(codes)
-    coordinate = replace(coordinate, step_ends=np.floor((steps[:-1] + steps[1:]) / 2))
-    scales = [(steps, codes), *[(c.to_latent(steps), c.to_latent(codes)) for c in respaced(coordinate, data)]]
-    candidates = [replace(coordinate, scores=standardized(*scale, counts)) for scale in scales]
-    if len(codes) > 2:
-        candidates = [_as_residual(candidate, earlier, data) for candidate in candidates]
-    if len(candidates) == 1:
-        return candidates[0]
-    samples = [(judge, *probit.rows_with(data, judge.position)) for judge in judges]
+        candidates = [replace(coordinate, scores=coordinate.to_latent(ends))]
+    if len(codes) > 2 and any(c.terms for c in earlier):
+        x = probit.design(earlier, rows)
+        candidates = [_as_residual(candidate, x, rows, weights) for candidate in candidates]
 
     def evidence(candidate: Coordinate) -> float:
-        return EVIDENCE_NEEDED * (candidate is candidates[0]) + sum(
-            probit.log_likelihood(judge, probit.design([*earlier, candidate], rows), rows, counts)
-            for judge, rows, counts in samples
-            if len(rows)
-        )
+        x = probit.design([*earlier, candidate], rows)
+        fits = (probit.log_likelihood(judge, x, rows, weights) for judge in judges)
+        return sum(fits) + EVIDENCE_NEEDED * (candidate is candidates[0])
 
-    return max(candidates, key=evidence)
+    return max(candidates, key=evidence) if len(candidates) > 1 else candidates[0]
 
 
 def _steps(codes: Floats) -> Floats:
@@ -72,17 +72,15 @@ def _steps(codes: Floats) -> Floats:
     return np.unique(np.quantile(codes, np.linspace(0, 1, MAX_STEPS), method="nearest"))
 
 
-def _as_residual(coordinate: Coordinate, earlier: Sequence[Coordinate], data: Data) -> Coordinate:
-    """Replace the score by what the earlier regressors leave unexplained of it.
+def _as_residual(coordinate: Coordinate, x: Floats, rows: Floats, counts: Integers) -> Coordinate:
+    """Replace the score by what the earlier regressors `x` leave unexplained of it.
 
     Where two columns move together, the gap between them is often what matters. Independent priors on the
     columns themselves would shrink its effect, and their squares would miss its curvature.
     """
-    if not any(c.terms for c in earlier):
-        return coordinate
-    rows, counts = probit.rows_with(data, coordinate.position)
-    x, score = probit.design(earlier, rows), probit.design([coordinate], rows)[:, 1]
-    slopes = np.linalg.solve((counts * x.T) @ x + np.eye(x.shape[1]), (counts * x.T) @ score)
+    score, size = probit.design([coordinate], rows)[:, 1], x.shape[1]
+    # The ridge matters only where regressors are nearly as many as rows.
+    slopes = np.linalg.solve((counts * x.T) @ x + size * np.eye(size), (counts * x.T) @ score)
     residuals = score - x @ slopes
     sd = max(np.sqrt(np.average(residuals**2, weights=counts)), LEAST_RESIDUAL_SD)
     ends = np.array([residuals.min(), residuals.max()])

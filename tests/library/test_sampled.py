@@ -1,0 +1,69 @@
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import mixexp
+from mixexp.columns import Ordered
+from mixexp.convergence import chains_agree, ess_and_rhat
+
+CODES = np.random.default_rng(0).binomial(9, [[0.2]] * 100 + [[0.8]] * 100).astype(float)
+DATA = mixexp.Data.from_rows([Ordered(name="y", levels=tuple(range(10)))], CODES)
+
+
+def estimate(**options):
+    return mixexp.Fit.compute(mixexp.Mixture(**options), DATA, 3).estimate
+
+
+def test_draws_are_evenly_spaced_after_burn_in():
+    result = estimate(iterations=1000, keep=60, chains=2)
+    trace, m = result.trace["m"].values, result.posterior["m"].values
+    assert trace.shape == (2, 900)
+    np.testing.assert_array_equal(m, trace[:, 29::30])
+    np.testing.assert_array_equal((~np.isnan(result.posterior["alpha"].values)).sum(axis=2), m)
+
+
+def test_the_number_of_threads_does_not_change_a_fit(monkeypatch):
+    results = []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        results.append(estimate(iterations=300, chains=3).posterior["mu"].values)
+    np.testing.assert_array_equal(*results)
+
+
+def test_chains_are_lengthened_until_they_agree_or_the_budget_ends():
+    enough = estimate(iterations="auto", max_iterations=3200 * 32, chains=4, keep=400).statistics
+    assert chains_agree(enough) and enough["iterations"] < 3200 * 32
+    scant = estimate(iterations="auto", max_iterations=100, chains=2, keep=20).statistics
+    assert not chains_agree(scant) and scant["iterations"] == 100
+
+
+def test_ess_and_rhat_see_autocorrelation_and_disagreement():
+    noise = np.random.default_rng(0).normal(size=(4, 4000))
+    sticky = np.repeat(noise[:, :400], 10, axis=1)
+    ess, rhat = ess_and_rhat(np.array([noise, sticky, noise + np.arange(4)[:, None], 0 * noise]))
+    assert ess[:2] == pytest.approx([16_000, 1600], rel=0.15)
+    assert rhat[0] < 1.01 and rhat[2] > 1.4 and np.isnan(rhat[3])
+
+
+@pytest.mark.parametrize("chains", [1, 4])
+def test_ctrl_c_ends_a_chain_that_would_run_for_hours(chains):
+    script = f"""
+import threading, numpy as np, mixexp
+from mixexp.columns import Continuous
+data = mixexp.Data.from_rows([Continuous(name="x")], np.random.default_rng(0).normal(size=(2000, 1)))
+estimator = mixexp.Mixture(iterations=10**8, chains={chains})
+threading.Timer(0.5, lambda: print(flush=True)).start()
+mixexp.Fit.compute(estimator, data, 0)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as child:
+        try:
+            child.stdout.readline()
+            child.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+        finally:
+            child.kill()
