@@ -18,7 +18,7 @@ test-slow: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint core_cython/*.pyx core_cython/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint core_cython/*.pyx core_cython/*.pxd
 	$(BIN)/mypy
 
 benchmark: .venv/installed

@@ -4,7 +4,15 @@ from libc.math cimport log
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from mixexp.core_cython.model cimport BLOCK, Component, block_count, block_size, normalize_weights, remove_component, reserve
+from mixexp.core_cython.model cimport (
+    BLOCK,
+    Component,
+    block_count,
+    block_size,
+    normalize_weights,
+    remove_component,
+    reserve,
+)
 from mixexp.core_cython.normal cimport fill_uniforms
 from mixexp.core_cython.prior cimport draw_component, log_group_factor, log_m_prior
 from mixexp.core_cython.rng cimport accept, below, binomial, binomial_t, log_gamma_draw, uniform

@@ -38,7 +38,8 @@ cdef class Chain(Model):
         self.generator = generator
         mix.rng = bitgen_of(generator)
         mix.a, mix.gamma, mix.tau1 = weight_prior
-        mix.on_counts, self.reversible_jumps, self.jain_neals = moves.on_counts, moves.reversible_jumps, moves.jain_neals
+        mix.on_counts = moves.on_counts
+        self.reversible_jumps, self.jain_neals = moves.reversible_jumps, moves.jain_neals
         self.collapsed_counts = [moves.split_merges, moves.birth_deaths, moves.resplits]
         mix.gaps = <double*> self.keep(np.zeros(mix.width))
         holds_latents = self.reversible_jumps or self.jain_neals

@@ -9,7 +9,17 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from mixexp.core_cython.linalg cimport cholesky, log_normal_kernel, solve_lower, solve_upper
-from mixexp.core_cython.model cimport BLOCK, CATEGORICAL, TABLED, Column, Component, block_count, block_size, is_missing, latent_mean
+from mixexp.core_cython.model cimport (
+    BLOCK,
+    CATEGORICAL,
+    TABLED,
+    Column,
+    Component,
+    block_count,
+    block_size,
+    is_missing,
+    latent_mean,
+)
 from mixexp.core_cython.normal cimport interval_probs, take_logs
 from mixexp.core_cython.prior cimport draw_column
 from mixexp.core_cython.rng cimport accept, normal, uniform

@@ -156,7 +156,9 @@ cdef dispatched _multiply_columns(
                 out[i] *= factors[i]
 
 
-cdef void look_up(const Mixture* mix, const Component* component, Py_ssize_t start, int count, double* out) noexcept nogil:
+cdef void look_up(
+    const Mixture* mix, const Component* component, Py_ssize_t start, int count, double* out
+) noexcept nogil:
     """The tables' part of the likelihood."""
     cdef const double* table = component.log_prob if mix.in_logs else component.prob
     cdef const int* cell

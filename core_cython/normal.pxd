@@ -6,7 +6,9 @@ cdef void signed_tails(const double* z, int count, double* tail) noexcept nogil
 cdef void tail_differences(
     const double* low, const double* high, const double* low_tail, const double* high_tail, int count, double* prob
 ) noexcept nogil
-cdef void interval_probs(const double* low, const double* high, int count, double* low_tail, double* prob) noexcept nogil
+cdef void interval_probs(
+    const double* low, const double* high, int count, double* low_tail, double* prob
+) noexcept nogil
 cdef void take_logs(
     const double* low, const double* high, const double* prob, int count, double* log_prob
 ) noexcept nogil

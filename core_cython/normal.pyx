@@ -6,7 +6,16 @@ from libc.string cimport memcpy
 
 from mixexp.core_cython.model cimport BLOCK, block_count, block_size
 from mixexp.core_cython.rng cimport accept, below, bitgen_of, uniform
-from mixexp.core_cython.special cimport dispatched, exp, log, magnitude, nearer_tail, quantile_of_depth, scaled_tail, tail_depth
+from mixexp.core_cython.special cimport (
+    dispatched,
+    exp,
+    log,
+    magnitude,
+    nearer_tail,
+    quantile_of_depth,
+    scaled_tail,
+    tail_depth,
+)
 
 import numpy as np
 
@@ -42,7 +51,9 @@ cdef void tail_differences(
     _tail_differences(low, high, low_tail, high_tail, count, prob)
 
 
-cdef void interval_probs(const double* low, const double* high, int count, double* low_tail, double* prob) noexcept nogil:
+cdef void interval_probs(
+    const double* low, const double* high, int count, double* low_tail, double* prob
+) noexcept nogil:
     """For at most BLOCK intervals."""
     cdef double[BLOCK] high_tail
     _signed_tails(low, count, low_tail)

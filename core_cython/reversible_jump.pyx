@@ -12,7 +12,15 @@ from libc.string cimport memcpy, memset
 
 from mixexp.core_cython.likelihood cimport fill_tables, log_sum_exp
 from mixexp.core_cython.linalg cimport cholesky, log_normal_kernel, solve_lower, solve_upper
-from mixexp.core_cython.model cimport CATEGORICAL, Column, Component, normalize_weights, reserve, swap_components, table_scratch
+from mixexp.core_cython.model cimport (
+    CATEGORICAL,
+    Column,
+    Component,
+    normalize_weights,
+    reserve,
+    swap_components,
+    table_scratch,
+)
 from mixexp.core_cython.prior cimport cache_prior_constants, log_column_prior, log_m_prior
 from mixexp.core_cython.rng cimport accept, below, log_gamma_draw, normal
 from mixexp.core_cython.special cimport dispatched, dot, exp, log

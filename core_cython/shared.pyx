@@ -55,11 +55,12 @@ cdef void update_pooling(Mixture* mix, Column* column) noexcept nogil:
 cdef void update_scale(Mixture* mix, Column* column, double centres, double precisions) noexcept nogil:
     """Metropolis steps on the log of s, whose density is s^power exp(-centres / s - precisions s)."""
     cdef double* scale = &column.precision[column.size]
-    cdef double power = 1 + (column.size - 1) * (column.precision_shape - 0.5), log_r, proposed
+    cdef double power = 1 + (column.size - 1) * (column.precision_shape - 0.5), log_r, log_ratio, proposed
     for _ in range(3):
         log_r = 2 * normal(mix.rng) / sqrt(column.size * (column.precision_shape + 0.5))
         proposed = scale[0] * exp(log_r)
-        if accept(mix.rng, power * log_r - centres * (1 / proposed - 1 / scale[0]) - precisions * (proposed - scale[0])):
+        log_ratio = power * log_r - centres * (1 / proposed - 1 / scale[0]) - precisions * (proposed - scale[0])
+        if accept(mix.rng, log_ratio):
             scale[0] = proposed
 
 

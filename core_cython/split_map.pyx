@@ -104,7 +104,9 @@ cdef double log_gap_density(const Mixture* mix, const Split* split, bint draw) n
     return log_of(&density)
 
 
-cdef inline void normal_gap(const Mixture* mix, double precision, bint draw, double* gap, Product* density) noexcept nogil:
+cdef inline void normal_gap(
+    const Mixture* mix, double precision, bint draw, double* gap, Product* density
+) noexcept nogil:
     if draw:
         gap[0] = normal(mix.rng) / sqrt(precision)
     multiply(density, sqrt(precision / (2 * M_PI)))

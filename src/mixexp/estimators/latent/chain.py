@@ -62,7 +62,7 @@ class LatentModel:
         order = np.argsort(-counts, kind="stable")
         lower, upper = stack_intervals(self.coordinates, data.rows[which[order]])
         imputed = needed[:, which[order]]
-        for j in np.flatnonzero(needed.any(axis=1)):
+        for j in np.flatnonzero(needed.any(axis=1)).tolist():
             donors = np.flatnonzero((lower[j] > -FAR) | (upper[j] < FAR))
             # A subsample may hold no observed value of the column at all.
             ends = (lower[j, donors], upper[j, donors]) if len(donors) else self.coordinates[j].nodes()

@@ -7,7 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from mixexp.arrays import Booleans, Floats
-from mixexp.columns import Column, Continuous, Count, Ordered, Semicontinuous, Unordered, is_discrete
+from mixexp.columns import (
+    Column,
+    Continuous,
+    Count,
+    Levelled,
+    Ordered,
+    Semicontinuous,
+    Unordered,
+    is_discrete,
+)
 from mixexp.core_cython.spec import FAR, Regressor
 from mixexp.data import Data
 from mixexp.errors import MixexpError
@@ -49,6 +58,10 @@ class Coordinate:
     residual_range: Floats = field(default_factory=_empty)
     """If given, later columns see the score's residual on the earlier regressors; see `Regressor`."""
 
+    @property
+    def last_code(self) -> float:
+        return self.column.size - 1 if isinstance(self.column, Levelled) else np.inf
+
     def to_latent(self, values: Floats) -> Floats:
         if self.knots.size:
             return _interpolate(values, self.knots, self.knot_latents)
@@ -61,9 +74,8 @@ class Coordinate:
         if isinstance(column, Unordered):
             lower = upper = codes
         elif isinstance(column, Ordered | Count):
-            last = column.size - 1 if isinstance(column, Ordered) else np.inf
             lower = np.where(codes <= 0, -FAR, self.to_latent(codes - 0.5))
-            upper = np.where(codes >= last, FAR, self.to_latent(codes + 0.5))
+            upper = np.where(codes >= self.last_code, FAR, self.to_latent(codes + 0.5))
         else:
             lower = upper = self.to_latent(codes).clip(-FAR / 2, FAR / 2)
             if isinstance(column, Semicontinuous):
@@ -82,17 +94,16 @@ class Coordinate:
             return column.from_line(values)
         if isinstance(column, Semicontinuous):
             return np.maximum(values, column.bound)
-        return np.rint(values).clip(0, np.inf if isinstance(column, Count) else column.size - 1) + 0.0
+        return np.asarray(np.rint(values.clip(0, self.last_code)))
 
     def log_jacobian(self, codes: Floats) -> Floats:
         """From the latent scale to the user's units; -inf for a value that the column cannot take."""
         column = self.column
         if isinstance(column, Continuous):
-            return column.log_jacobian(codes) - np.log(self.unit) * ~np.isnan(codes)
+            return np.asarray(column.log_jacobian(codes) - np.log(self.unit) * ~np.isnan(codes))
         if isinstance(column, Semicontinuous):
             return np.where(codes < column.bound, -np.inf, -np.log(self.unit) * (codes > column.bound))
-        last = np.inf if isinstance(column, Count) else column.size - 1
-        return np.where((codes < 0) | (codes > last), -np.inf, 0.0)
+        return np.where((codes < 0) | (codes > self.last_code), -np.inf, 0.0)
 
     @cached_property
     def regressor(self) -> Regressor:
