@@ -46,7 +46,7 @@ def measure(job: str, *arguments: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--estimator", default="mixture")
+    parser.add_argument("--estimator", default="regression_mixture")
     estimator = ["--estimator", parser.parse_args().estimator]
     with tempfile.TemporaryDirectory() as name:
         fit, tables = Path(name) / "fit.h5", {n: write_table(Path(name), n) for n in SIZES}
@@ -55,10 +55,14 @@ def main() -> None:
         measure("default fit, n = 1,000", "fit", tables[1000], "-o", fit, *estimator, "--seed", 1)
         predict = ["predict", fit, tables[QUERIES]]
         measure("100,000 joint densities", *predict)
-        measure("100,000 conditional densities", *predict, "--target", "wage", "--given", "score,kids,region")
+        measure(
+            "100,000 conditional probabilities", *predict, "--target", "kids", "--given", "score,wage,region"
+        )
         measure(
             "100,000 probabilities, in discrete states", *predict, "--target", "kids", "--given", "region"
         )
+        earlier = ["--target", "wage", "--given", "score,kids,region"]
+        measure("1,000 densities of an earlier column", "predict", fit, tables[1000], *earlier)
         measure("1,000,000 sampled rows", "sample", fit, "-n", 1_000_000, "--seed", 1)
 
 

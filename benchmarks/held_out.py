@@ -1,6 +1,6 @@
-"""Log scores on real tables: default fits to a few hundred random rows, scored on the other rows.
+"""Log scores on real tables: fits to a few hundred random rows, scored on the other rows.
 
-Usage: python benchmarks/held_out.py TABLE... [--drop market year]
+Usage: python benchmarks/held_out.py TABLE... [--drop market year] [--iterations 10000]
 """
 
 import argparse
@@ -13,16 +13,15 @@ import mixexp
 from mixexp.comparison import log_scores
 from mixexp.inference import to_data
 
-ESTIMATORS = (mixexp.Kernel(), mixexp.Mixture(), mixexp.RegressionMixture())
 
-
-def score(data: mixexp.Data, rows: int, seed: int) -> list[dict[str, object]]:
+def score(data: mixexp.Data, rows: int, iterations: int | str, seed: int) -> list[dict[str, object]]:
     chosen = np.random.default_rng(seed).multivariate_hypergeometric(data.counts, rows)
     training, rest = (
         mixexp.Data.from_rows(data.columns, data.rows, n) for n in (chosen, data.counts - chosen)
     )
     results = []
-    for estimator in ESTIMATORS:
+    mixtures = [kind(iterations=iterations) for kind in (mixexp.Mixture, mixexp.RegressionMixture)]
+    for estimator in [mixexp.Kernel(), *mixtures]:
         began = time.process_time()
         fit = mixexp.Fit.compute(estimator.for_own_data(), training, seed)
         seconds = time.process_time() - began
@@ -43,12 +42,15 @@ def main() -> None:
     parser.add_argument("--drop", nargs="*", default=[], help="columns to leave out, where a table has them")
     parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--samples", type=int, default=5)
+    parser.add_argument("--iterations", type=int, help="of each chain; by default, until the chains agree")
     options = parser.parse_args()
     for path in options.tables:
         # Kinds and levels come from the whole table, so that every held-out row can be scored.
         data = to_data(mixexp.read_table(path).drop(columns=options.drop, errors="ignore"))
         results = pd.DataFrame(
-            row for seed in range(options.samples) for row in score(data, options.rows, seed)
+            row
+            for seed in range(options.samples)
+            for row in score(data, options.rows, options.iterations or "auto", seed)
         )
         summary = results.groupby("estimator").agg(
             log_score=("log_score", "mean"),
