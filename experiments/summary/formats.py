@@ -53,10 +53,11 @@ class Sheet:
             pieces[-1].append(j)
             used += 2 + wide
         for piece in pieces:
+            rows = [[row[j] for j in piece] for row in self.rows]
             yield Sheet(
                 self.title if piece is pieces[0] else f"{self.title} (continued)",
                 [self.header[j] for j in piece],
-                [[row[j] for j in piece] for row in self.rows],
+                rows if piece is pieces[0] else [row for row in rows if any(row[1:])],
                 self.note if piece is pieces[-1] else "",
             )
 

@@ -125,7 +125,8 @@ def diagnostic_sheets(study: Study) -> Iterator[Sheet]:
                 .astype(float)
                 .groupby(rows["estimator"], sort=False)
             )
-            columns[f"fits with R-hat ≥ {RHAT_LIMIT}"] = list(map(_count, apart.sum(min_count=1)))
+            counts = list(map(_count, apart.sum(min_count=1)))
+            columns = {f"fits with R-hat ≥ {RHAT_LIMIT}": counts} | columns
         yield _sheet(
             f"CPU seconds and convergence: {_place(population, n)}",
             list(rows["estimator"].unique()),
