@@ -14,4 +14,5 @@ estimators:
   - {kind: kernel, label: kernel, target: y}
   # A joint estimate is scored on the conditional that it implies.
   - {kind: mixture, label: mixture, m: variable}
+  - {kind: regression_mixture, label: regression_mixture, iterations: 10000}
 store_draws: 1  # the figures show the first replicate
