@@ -35,7 +35,7 @@ def report(label, data, bandwidth="cv_ml"):
     print(f"{label}, {data.n}, {bandwidth}, {fitted - began:.3f}, {time.process_time() - fitted:.3f}")
 
 
-if __name__ == "__main__":
+def main():
     paper = EntryExit().truth(500).draw_data(500, np.random.default_rng(0))
     Fit.compute(Kernel(), paper, 1)  # loads the libraries
     print(f"columns, n, bandwidth, seconds to fit, seconds for up to {QUERIES} queries")
@@ -44,3 +44,7 @@ if __name__ == "__main__":
         report("entry_exit", paper, "cv_ls")
         for n, width in (500, 4), (10_000, 4), (1_000_000, 4), (1_000_000, 30):
             report(f"{width} mixed", mixed(n, width))
+
+
+if __name__ == "__main__":
+    main()

@@ -83,8 +83,12 @@ def tails():
         print(f"{estimator.kind}, {mean_and_error(errors)}, {mean_and_error(losses)}")
 
 
-if __name__ == "__main__":
+def main(names=()):
     parts = {"speed": speed, "chains": chains, "tails": tails}
     with threadpool_limits(1):
-        for name in sys.argv[1:] or parts:
+        for name in names or parts:
             parts[name]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
