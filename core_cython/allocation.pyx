@@ -15,6 +15,7 @@ from mixexp.core_cython.model cimport (
 )
 from mixexp.core_cython.normal cimport fill_uniforms
 from mixexp.core_cython.prior cimport draw_component, log_group_factor, log_m_prior
+from mixexp.core_cython.regressors cimport impute
 from mixexp.core_cython.rng cimport accept, below, binomial, binomial_t, log_gamma_draw, uniform
 from mixexp.core_cython.special cimport LANES, dispatched
 
@@ -23,11 +24,15 @@ cdef double WORTH_A_BINOMIAL = 6.0
 
 
 cdef void allocate(Mixture* mix) noexcept nogil:
-    """Needs fresh likelihoods. Gives each component its members and its size, and on counts its tally."""
+    """Needs fresh likelihoods. Gives each component its members and its size, and on counts its tally.
+
+    Missing regressors are redrawn on the way.
+    """
     cdef Py_ssize_t member, row
     cdef Component* component
     cdef int k
     _allocate_members(mix)
+    impute(mix)
     sort_members(mix, mix.pass_rows, mix.member_row)
     if not mix.on_counts:
         return

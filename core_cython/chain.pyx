@@ -1,5 +1,6 @@
 """A Markov chain for the mixture: the moves for m, then a sweep, so many times over."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memset
 
 from mixexp.core_cython.allocation cimport add_or_drop_empty, allocate, draw_weights
@@ -82,6 +83,16 @@ cdef class Chain(Model):
                 m[i] = self.mix.m
         return trace
 
+    def settle_imputations(self, int rounds):
+        """Bring the starting values of missing regressors in line with the state, which stays as it is."""
+        if self.mix.imputes:
+            refresh_likelihoods(&self.mix)
+            allocate(&self.mix)
+            for _ in range(rounds):
+                PyErr_CheckSignals()
+                with nogil:
+                    impute(&self.mix)
+
     def acceptance(self):
         """The acceptance rate of each Metropolis move that was tried."""
         tries = zip(("split_merge", "birth_death", "resplit", "level_counts"), self.tries)
@@ -127,7 +138,6 @@ cdef class Chain(Model):
         if m_moves:
             add_or_drop_empty(mix)
         draw_weights(mix)
-        impute(mix)
         if mix.on_counts:
             update_by_counts(mix, &self.tries[RESPLIT + 1])
         else:

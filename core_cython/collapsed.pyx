@@ -276,7 +276,7 @@ cdef inline void add_term(Change* change, const Component* component, double sig
 
 
 cdef dispatched _log_gain(const Mixture* mix, const Change* change, double* gain) noexcept nogil:
-    """Σ count log(new total / total). A total that rounding has taken to zero or below counts as e^-709."""
+    """Σ count log(new total / total). A fall so steep that it is lost in rounding counts as e^-709."""
     cdef double[BLOCK] terms
     cdef const double* likelihood
     cdef Py_ssize_t block, start
@@ -294,5 +294,5 @@ cdef dispatched _log_gain(const Mixture* mix, const Change* change, double* gain
         for i in range(count):
             terms[i] = change.scale + terms[i] / mix.total[start + i]
         for i in range(count):
-            terms[i] = log(terms[i] if terms[i] > 0 else 0.0)
+            terms[i] = log(terms[i] if terms[i] > 1e-13 else 0.0)
         gain[0] += dot(mix.counts + start, terms, count)

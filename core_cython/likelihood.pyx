@@ -217,14 +217,18 @@ cdef inline void row_factors(
             out[i] = density if lower[i] == upper[i] else out[i]
 
 
-cdef double log_cell_prob(const Mixture* mix, const Column* column, const double* theta, Py_ssize_t row) noexcept nogil:
-    """The log likelihood of one latent column in one row, up to terms that regressors do not affect."""
-    cdef const double* b = theta + column.start
+cdef double log_cell_prob(
+    const Mixture* mix, const Column* column, const Component* component, Py_ssize_t row
+) noexcept nogil:
+    """The log likelihood of one value, up to a constant. A category needs a fresh table."""
+    if column.layout == CATEGORICAL:
+        return component.log_prob[column.cell[row]]
+    cdef const double* b = component.theta + column.start
     cdef double mean = latent_mean(mix, column, b, row), root = sqrt(column.shared * b[column.size])
     cdef double low = (column.lower[row] - mean) * root, high = (column.upper[row] - mean) * root
     cdef double low_tail, prob, log_prob
     if column.lower[row] == column.upper[row]:
-        return -0.5 * low * low
+        return math.log(root) - 0.5 * low * low
     interval_probs(&low, &high, 1, &low_tail, &prob)
     take_logs(&low, &high, &prob, 1, &log_prob)
     return log_prob

@@ -88,7 +88,7 @@ cdef class Model:
             missing = (lower <= -FAR) & (upper >= FAR)
             changes = rows.imputed is not None and rows.imputed[j].any()
             if changes:
-                lower, upper = lower.copy(), upper.copy()
+                lower, upper, mix.imputes = lower.copy(), upper.copy(), True
                 column.imputed = <unsigned char*> self.keep(rows.imputed[j])
             column.lower, column.upper = <double*> self.keep(lower), <double*> self.keep(upper)
             column.table_start = mix.table_size

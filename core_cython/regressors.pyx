@@ -16,15 +16,15 @@ cdef double FAR = 1e30
 cdef void fill_regressors(Mixture* mix) noexcept nogil:
     """Those of a missing value stay zero; only columns that are missing too may depend on them."""
     cdef Py_ssize_t row
-    for row in range(mix.rows if mix.columns[mix.d - 1].first_term + mix.columns[mix.d - 1].terms else 0):
-        refill_row(mix, row, 0)
-
-
-cdef void refill_row(Mixture* mix, Py_ssize_t row, int first) noexcept nogil:
     cdef int j
-    for j in range(first, mix.d):
-        if mix.columns[j].terms and not is_missing(&mix.columns[j], row):
-            set_regressors(mix, &mix.columns[j], row, observed_value(&mix.columns[j], row))
+    for j in range(mix.d):
+        for row in range(mix.rows):
+            refill_column(mix, &mix.columns[j], row)
+
+
+cdef inline void refill_column(Mixture* mix, const Column* column, Py_ssize_t row) noexcept nogil:
+    if column.terms and not is_missing(column, row):
+        set_regressors(mix, column, row, observed_value(column, row))
 
 
 cdef inline int step_of(const Column* column, double value) noexcept nogil:
@@ -80,51 +80,87 @@ cdef double simulate(
 
 
 cdef void impute(Mixture* mix) noexcept nogil:
-    """A Metropolis step for each missing regressor, given its row's component, with latents integrated out.
+    """Metropolis steps for the missing regressors and `labels` of their rows, with latents integrated out.
 
-    The proposal is the column's own distribution, so the ratio is the likelihood of the later columns.
+    Each value is redrawn alone, and then all together with the component. Without that last step, rows that were
+    filled in wrongly would gather in components of their own and stay there.
     """
-    cdef Py_ssize_t member
-    cdef int j, k
-    for j in range(mix.d):
-        for k in range(0 if mix.columns[j].imputed == NULL else mix.m):
-            for member in range(mix.components[k].first, mix.components[k].stop):
-                if mix.columns[j].imputed[mix.member_row[member]]:
-                    impute_value(mix, j, &mix.components[k], mix.member_row[member])
+    cdef Py_ssize_t member, row
+    cdef int j
+    cdef bint incomplete
+    for member in range(mix.members if mix.imputes else 0):
+        row, incomplete = mix.pass_rows[member], False
+        for j in range(mix.d):
+            if is_imputed(&mix.columns[j], row):
+                incomplete = True
+                redraw(mix, row, j, j + 1, &mix.labels[member], mix.labels[member])
+        if incomplete:
+            redraw(mix, row, 0, mix.d, &mix.labels[member], draw_component_by_weight(mix))
 
 
-cdef void impute_value(Mixture* mix, int j, const Component* component, Py_ssize_t row) noexcept nogil:
-    cdef Column* column = &mix.columns[j]
-    cdef double before = log_later_columns(mix, j, component, row)
-    cdef double value = simulate(mix, column, component, row, uniform(mix.rng))
-    cdef double lower = column.lower[row], upper = column.upper[row]
-    set_outcome(column, row, value)
-    refill_row(mix, row, j)
-    if not accept(mix.rng, log_later_columns(mix, j, component, row) - before):
-        column.lower[row], column.upper[row] = lower, upper
-        refill_row(mix, row, j)
-    elif column.layout == CATEGORICAL:
-        column.cell[row] = column.table_start + <int> value
+cdef inline bint is_imputed(const Column* column, Py_ssize_t row) noexcept nogil:
+    return column.imputed != NULL and column.imputed[row]
 
 
-cdef double log_later_columns(const Mixture* mix, int first, const Component* component, Py_ssize_t row) noexcept nogil:
+cdef int draw_component_by_weight(const Mixture* mix) noexcept nogil:
+    cdef double left = uniform(mix.rng) - mix.components[0].weight
+    cdef int k = 0
+    while left > 0 and k < mix.m - 1:
+        k += 1
+        left -= mix.components[k].weight
+    return k
+
+
+cdef void redraw(Mixture* mix, Py_ssize_t row, int first, int stop, int* label, int proposed) noexcept nogil:
+    """Propose a component, and from it the imputed values among columns `first` to `stop`.
+
+    They come from the model itself, so the ratio is the likelihood of the row's other values.
+    """
+    cdef const Component* component = &mix.components[proposed]
+    cdef double* old_ends = mix.work
+    cdef double before = log_kept_values(mix, row, first, stop, &mix.components[label[0]])
+    cdef Column* column
+    cdef int j
+    for j in range(first, mix.d):
+        column = &mix.columns[j]
+        if j < stop and is_imputed(column, row):
+            old_ends[2 * j], old_ends[2 * j + 1] = column.lower[row], column.upper[row]
+            set_outcome(column, row, simulate(mix, column, component, row, uniform(mix.rng)))
+        refill_column(mix, column, row)
+    if accept(mix.rng, log_kept_values(mix, row, first, stop, component) - before):
+        label[0] = proposed
+        return
+    for j in range(first, mix.d):
+        column = &mix.columns[j]
+        if j < stop and is_imputed(column, row):
+            set_ends(column, row, old_ends[2 * j], old_ends[2 * j + 1])
+        refill_column(mix, column, row)
+
+
+cdef double log_kept_values(
+    const Mixture* mix, Py_ssize_t row, int first, int stop, const Component* component
+) noexcept nogil:
     cdef double total = 0
     cdef int j
-    for j in range(first + 1, mix.d):
-        if mix.columns[j].layout != CATEGORICAL:
-            total += log_cell_prob(mix, &mix.columns[j], component.theta, row)
+    for j in range(first, mix.d):
+        if not (j < stop and is_imputed(&mix.columns[j], row)):
+            total += log_cell_prob(mix, &mix.columns[j], component, row)
     return total
 
 
 cdef void set_outcome(Column* column, Py_ssize_t row, double value) noexcept nogil:
     """Record what would have been observed of this value."""
-    cdef int step
-    column.lower[row] = column.upper[row] = value
-    if column.layout == CATEGORICAL:
-        return
-    if column.steps:
+    cdef int step, last = column.steps - 1
+    if column.layout != CATEGORICAL and column.steps:
         step = step_of(column, value)
-        column.lower[row] = column.cuts[step - 1] if step else -FAR
-        column.upper[row] = column.cuts[step] if step < column.steps - 1 else FAR
+        set_ends(column, row, column.cuts[step - 1] if step else -FAR, column.cuts[step] if step < last else FAR)
     elif value <= column.floor:
-        column.lower[row], column.upper[row] = -FAR, column.floor
+        set_ends(column, row, -FAR, column.floor)
+    else:
+        set_ends(column, row, value, value)
+
+
+cdef inline void set_ends(Column* column, Py_ssize_t row, double lower, double upper) noexcept nogil:
+    column.lower[row], column.upper[row] = lower, upper
+    if column.layout == CATEGORICAL:
+        column.cell[row] = column.table_start + <int> lower

@@ -33,7 +33,9 @@ def ess_and_rhat(draws: Floats) -> tuple[Floats, Floats]:
     ess, rhat = np.full((2, len(draws)), np.nan)
     varies = np.isfinite(draws).all(axis=(1, 2)) & (draws.max(axis=(1, 2)) > draws.min(axis=(1, 2)))
     _, chains, length = draws.shape
-    if length >= MIN_DRAWS and varies.any():
+    if length < MIN_DRAWS:
+        ess[varies] = chains  # too few to tell, which must not pass for agreement
+    elif varies.any():
         halves = draws[varies, :, length % 2 :].reshape(-1, 2 * chains, length // 2)
         with np.errstate(divide="ignore", invalid="ignore"):
             ess[varies] = array_stats.ess(halves, method="identity")

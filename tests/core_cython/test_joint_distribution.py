@@ -85,7 +85,7 @@ def test_a_term_left_out_of_the_model_is_caught(sampler, mistake):
             "fixed-latents-every",
         ),
         ("level_counts", " + backward - forward", "", "fixed-counts-every_kind"),
-        ("regressors", "component, row) - before", "component, row) * 0", "fixed-latents-regression"),
+        ("regressors", "stop, component) - before", "stop, component) * 0", "fixed-latents-regression"),
     ],
 )
 def test_a_term_cut_from_the_source_is_caught(module, term, mutation, design, tmp_path):

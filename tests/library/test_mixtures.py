@@ -71,7 +71,8 @@ def test_an_estimate_sums_to_one_and_its_marginals_match_brute_force(kind, kept)
     for j, own in enumerate(weights):
         marginal = density.grid([axis if i == j else None for i, axis in enumerate(axes)]) * own
         summed = np.moveaxis(masses, j, 0).reshape(len(own), -1).sum(axis=1)
-        assert np.abs(marginal - summed).sum() < (1e-9 if exact else 1e-3)
+        # A shifted rule of N points errs by at most the variation over N, independently in each draw.
+        assert np.abs(marginal - summed).sum() < (1e-9 if exact else 2 / latent_density.SIMULATIONS / 4**0.5)
 
 
 def test_the_matrix_product_equals_the_rows_of_the_grid():
@@ -81,14 +82,15 @@ def test_the_matrix_product_equals_the_rows_of_the_grid():
 
 
 def test_simulated_sums_over_regressors_match_exact_ones(monkeypatch):
-    density = fitted(mixexp.RegressionMixture(iterations=400, keep=40), COLUMNS, mixed_rows(200)).density
-    rows = grid_rows([np.arange(6.0), None, None, np.arange(3.0), None])
+    columns, sample = [COLUMNS[j] for j in (0, 2, 3)], mixed_rows(200)[:, [0, 2, 3]]
+    density = fitted(mixexp.RegressionMixture(iterations=400, keep=40), columns, sample).density
+    rows = grid_rows([None, None, np.arange(5.0)])
     monkeypatch.setattr(latent_density, "MAX_COMBINATIONS", 1)
-    simulated = np.exp(density.log_prob(rows[[0, 7, 17]]))
+    simulated = np.exp(density.log_prob(rows))
     monkeypatch.setattr(latent_density, "MAX_COMBINATIONS", 10**6)
-    errors = simulated / np.exp(density.log_prob(rows[[0, 7, 17]])) - 1
+    errors = simulated / np.exp(density.log_prob(rows)) - 1
     assert (np.abs(errors.mean(axis=0)) < 4.5 * errors.std(axis=0) / np.sqrt(len(errors))).all()
-    assert errors.std(axis=0).max() < 0.25
+    assert errors.std(axis=0).max() < 0.1
 
 
 @BOTH
@@ -245,3 +247,27 @@ def test_a_continuous_column_that_never_varies_gets_a_remedy(kind):
 def test_the_prior_of_m_has_the_stated_mean():
     m = np.arange(1, 200)
     assert mixexp.Mixture().m_prior(m) @ m == pytest.approx(1 / (1 - np.exp(-0.5)))
+
+
+def test_a_heavy_tailed_regressor_is_summed_out_smoothly():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=500), 300)
+    columns, rows = (
+        (Continuous(name="x"), Continuous(name="y")),
+        np.column_stack([x, x + rng.normal(0, 0.2, 501)]),
+    )
+    density = fitted(mixexp.RegressionMixture(iterations=1000, keep=50), columns, rows).density
+    y, fine = np.linspace(-1, 1, 11), np.arange(-12, 12, 0.01)
+    np.testing.assert_allclose(density.grid([None, y]), 0.01 * density.grid([fine, y]).sum(axis=0), rtol=0.01)
+
+
+def test_imputation_finds_a_nearly_exact_relation():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1200)
+    rows = np.column_stack([x, x + rng.normal(0, 0.01, 1200)])
+    rows[rng.random(rows.shape) < 0.2] = np.nan
+    columns = (Continuous(name="x"), Continuous(name="y"))
+    drawn = fitted(mixexp.RegressionMixture(iterations=3000, burn_in=1500), columns, rows).density.sample(
+        20_000, rng
+    )
+    assert (np.abs(drawn[:, 1] - drawn[:, 0]) > 0.05).mean() < 0.01

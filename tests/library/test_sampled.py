@@ -38,6 +38,9 @@ def test_chains_are_lengthened_until_they_agree_or_the_budget_ends():
     assert chains_agree(enough) and enough["iterations"] < 3200 * 32
     scant = estimate(iterations="auto", max_iterations=100, chains=2, keep=20).statistics
     assert not chains_agree(scant) and scant["iterations"] == 100
+    assert not chains_agree(
+        estimate(m=2, iterations="auto", max_iterations=6400, chains=4, keep=20).statistics
+    )
 
 
 def test_ess_and_rhat_see_autocorrelation_and_disagreement():

@@ -109,6 +109,9 @@ class RegressionMixture(LatentMixture):
         d = len(data.columns)
         return min(4 * d, 40, 1 + data.n // (d + 1))
 
+    def imputed_values(self, data: Data) -> int:
+        return int(np.isnan(data.rows).sum(axis=1) @ data.counts)
+
     def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
         return 1.8 + 0.05 * self.degree * len(columns)
 

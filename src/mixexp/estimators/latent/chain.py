@@ -25,6 +25,7 @@ from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors,
 from mixexp.estimators.latent.layout import Layout
 
 SMALLEST_SUBSAMPLE = 500
+SETTLING_ROUNDS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ class LatentModel:
         for j in np.flatnonzero(needed.any(axis=1)).tolist():
             donors = np.flatnonzero((lower[j] > -FAR) | (upper[j] < FAR))
             # A subsample may hold no observed value of the column at all.
-            ends = (lower[j, donors], upper[j, donors]) if len(donors) else self.coordinates[j].nodes()
+            ends = (lower[j, donors], upper[j, donors]) if len(donors) else self.coordinates[j].steps()
             picks = rng.integers(len(ends[0]), size=imputed[j].sum())
             lower[j, imputed[j]], upper[j, imputed[j]] = ends[0][picks], ends[1][picks]
         return Rows(lower, upper, counts[order], imputed)
@@ -82,7 +83,7 @@ class LatentChain:
         model: LatentModel,
         data: Data,
         m: int,
-        moves: Callable[[int, int], Moves],
+        moves: Callable[[Data], Moves],
         burn_in: int,
         rng: np.random.Generator,
     ) -> None:
@@ -97,9 +98,10 @@ class LatentChain:
         if halvings:
             counts = self.rng.binomial(data.counts, 0.5**halvings)
             data = replace(data, rows=data.rows[counts > 0], counts=counts[counts > 0])
+        moves = self.moves(data)
         rows = model.core_rows(data, self.rng)
-        moves = self.moves(data.n, len(rows.counts))
         self.core = Chain(model.specs, rows, model.weight_prior, moves, state, self.rng)
+        self.core.settle_imputations(min(SETTLING_ROUNDS, self.stage_length))
         self.halvings, self.left_in_stage = halvings, self.stage_length
 
     def advance(self, iterations: int, burning_in: bool) -> NDArray[np.int32]:

@@ -22,9 +22,6 @@ from mixexp.data import Data
 from mixexp.errors import MixexpError
 from mixexp.estimators.base import Variable
 
-# A continuous regressor is summed out over this many slices of its range.
-QUADRATURE_NODES = 256
-
 
 def _empty() -> Floats:
     return np.empty(0)
@@ -115,15 +112,13 @@ class Coordinate:
         floor = self.scores[0] if isinstance(self.column, Semicontinuous) else -FAR
         return replace(own, clip=_pair(self.scores), floor=floor)
 
-    def nodes(self) -> tuple[Floats, Floats]:
-        """Intervals that cover the line, within each of which the regressors are constant or nearly so."""
+    def steps(self) -> tuple[Floats, Floats]:
+        """The intervals on which a discrete column's regressors are constant. A continuous one gets its mean."""
         if isinstance(self.column, Unordered):
             return self.column.codes(), self.column.codes()
-        regressor = self.regressor
-        cuts = (
-            regressor.cuts if is_discrete(self.column) else np.linspace(*regressor.clip, QUADRATURE_NODES - 1)
-        )
-        return np.append(-FAR, cuts), np.append(cuts, FAR)
+        if not is_discrete(self.column):
+            return np.zeros(1), np.zeros(1)
+        return np.append(-FAR, self.regressor.cuts), np.append(self.regressor.cuts, FAR)
 
 
 def _pair(ends: Floats) -> tuple[float, float]:

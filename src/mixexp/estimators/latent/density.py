@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from mixexp.arrays import Booleans, Floats, Integers, blocks
-from mixexp.columns import Column, Continuous, Semicontinuous
+from mixexp.columns import Column, Continuous, Semicontinuous, is_discrete
 from mixexp.core_cython.predictor import Predictor
 from mixexp.core_cython.spec import FAR, Rows, State
 from mixexp.data import distinct_rows
@@ -21,7 +21,7 @@ from mixexp.states import choose, choose_draws, normalized
 
 logger = logging.getLogger(__name__)
 
-# Unobserved regressors are summed out exactly up to this many combinations, and simulated beyond.
+# Unobserved discrete regressors are summed out exactly up to this many combinations; all else is simulated.
 MAX_COMBINATIONS = 1024
 SIMULATIONS = 128
 # More are needed to learn a column from those that depend on it, since few simulations get much weight.
@@ -103,11 +103,12 @@ class LatentDensity(Density):
     ) -> Iterator[tuple[Integers, Predictor, int, bool]]:
         """Blocks of rows, each row repeated for every combination of the unobserved regressors.
 
-        Where those are too many, or with `simulations`, the copies are for simulation and not exact.
+        Where those are too many or continuous, or with `simulations`, the copies are for simulation and not exact.
         """
-        nodes = [self.coordinates[j].nodes() for j in unobserved]
+        nodes = [self.coordinates[j].steps() for j in unobserved]
         sizes = [len(lows) for lows, _ in nodes]
-        exact = prod(sizes) <= MAX_COMBINATIONS and not simulations
+        discrete = all(is_discrete(self.coordinates[j].column) for j in unobserved)
+        exact = discrete and prod(sizes) <= MAX_COMBINATIONS and not simulations
         copies = prod(sizes) if exact else simulations or SIMULATIONS
         if len(unobserved) and len(members) * copies * self.draws > SLOW_EVALUATIONS:
             self._explain_slowness(unobserved, copies)

@@ -135,15 +135,24 @@ class LatentMixture(SampledEstimator):
         model = self.model(data, from_parameters(data.columns, parameters))
         return LatentChain(model, data, self._first_m(data), self._moves, self.first_burn_in(data), rng)
 
+    def imputed_values(self, data: Data) -> int:
+        """About how many missing values a chain fills in. Each row with one is listed by itself."""
+        return 0
+
     def _first_m(self, data: Data) -> int:
         return min(self.starting_m(data), data.n) if self.m == "variable" else self.m
 
-    def _moves(self, n: int, distinct: int) -> Moves:
+    def _moves(self, data: Data) -> Moves:
+        n, listed = data.n, len(data.rows) + self.imputed_values(data)
         on_counts = self.sweep == "counts" or (
-            self.sweep == "auto" and n > ROWS_PER_DISTINCT_FOR_COUNTS * distinct
+            self.sweep == "auto" and n > ROWS_PER_DISTINCT_FOR_COUNTS * listed
         )
         moves = self.moves_for_m(on_counts) if self.m == "variable" else Moves()
         moves = moves._replace(on_counts=on_counts)
+        if listed > MAX_OBSERVATIONS_LISTED:
+            raise MixexpError(
+                f"At most {MAX_OBSERVATIONS_LISTED:,} missing values can be imputed. Use the estimator `mixture`."
+            )
         if n > MAX_OBSERVATIONS_LISTED and (
             moves.reversible_jumps or moves.jain_neals or not moves.on_counts
         ):
@@ -155,9 +164,10 @@ class LatentMixture(SampledEstimator):
 
     def iteration_budget(self, data: Data, m: float | None) -> int:
         """From a rough model of an iteration's cost."""
-        distinct, d = data.rows.shape
+        d, imputed = len(data.columns), self.imputed_values(data)
+        distinct = min(data.n, len(data.rows) + imputed)
         m = m or self._first_m(data)
-        moves = self._moves(data.n, distinct)
+        moves = self._moves(data)
         evaluations = m + 1.5 * moves.split_merges + 2 * moves.resplits
         evaluations += 50 * (moves.reversible_jumps + moves.jain_neals)
         per_cell = self.nanoseconds_per_cell(data.columns)
@@ -165,7 +175,7 @@ class LatentMixture(SampledEstimator):
             sweep = m * (300 + 3 * per_cell * distinct)
         else:
             sweep = (3 + 3 * per_cell) * data.n + 10 * m * per_cell**2
-        nanoseconds = d * (per_cell * evaluations * distinct + sweep)
+        nanoseconds = d * (per_cell * evaluations * distinct + sweep + 150 * imputed)
         return int(np.clip(NANOSECONDS_PER_CHAIN / nanoseconds, 500, LONGEST_AUTOMATIC_CHAIN))
 
     def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
