@@ -4,11 +4,12 @@ Usage: python benchmarks/growth.py [--estimator KIND]
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from common import MIXEXP, measure
 
 SIZES = (1_000, 10_000, 100_000, 1_000_000)
 QUERIES = 100_000
@@ -35,13 +36,9 @@ def write_table(folder: Path, n: int) -> Path:
     return path
 
 
-def measure(job: str, *arguments: object) -> None:
-    command = [sys.executable, "-m", "mixexp", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {' '.join(command)}")
-    print(f"{job:44} {usage.ru_utime + usage.ru_stime:7.1f} s {usage.ru_maxrss / 1024:6.0f} MB", flush=True)
+def report(job: str, *arguments: object) -> None:
+    usage = measure([*MIXEXP, *arguments])
+    print(f"{job:44} {usage.cpu:7.1f} s {usage.megabytes:6.0f} MB", flush=True)
 
 
 def main() -> None:
@@ -51,19 +48,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         fit, tables = Path(name) / "fit.h5", {n: write_table(Path(name), n) for n in SIZES}
         for n, table in tables.items():
-            measure(f"fit, n = {n:,}", "fit", table, "-o", fit, *estimator, *FIXED)
-        measure("default fit, n = 1,000", "fit", tables[1000], "-o", fit, *estimator, "--seed", 1)
+            report(f"fit, n = {n:,}", "fit", table, "-o", fit, *estimator, *FIXED)
+        report("default fit, n = 1,000", "fit", tables[1000], "-o", fit, *estimator, "--seed", 1)
         predict = ["predict", fit, tables[QUERIES]]
-        measure("100,000 joint densities", *predict)
-        measure(
+        report("100,000 joint densities", *predict)
+        report(
             "100,000 conditional probabilities", *predict, "--target", "kids", "--given", "score,wage,region"
         )
-        measure(
-            "100,000 probabilities, in discrete states", *predict, "--target", "kids", "--given", "region"
-        )
+        report("100,000 probabilities, in discrete states", *predict, "--target", "kids", "--given", "region")
         earlier = ["--target", "wage", "--given", "score,kids,region"]
-        measure("1,000 densities of an earlier column", "predict", fit, tables[1000], *earlier)
-        measure("1,000,000 sampled rows", "sample", fit, "-n", 1_000_000, "--seed", 1)
+        report("1,000 densities of an earlier column", "predict", fit, tables[1000], *earlier)
+        report("1,000,000 sampled rows", "sample", fit, "-n", 1_000_000, "--seed", 1)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,6 @@ def command(
     """
     from mixexp.choices import build_estimator, read_choice
     from mixexp.comparison import DEFAULT_ESTIMATORS, compare
-    from mixexp.files import spreadsheet_text
 
     estimators, unused = {}, set(settings)
     for label, kind, options in map(read_choice, choices or DEFAULT_ESTIMATORS):
@@ -80,7 +79,7 @@ def command(
         cluster=cluster,
         seed=seed,
     )
-    own_data.write_csv([scores.assign(estimator=scores["estimator"].map(spreadsheet_text))])
+    own_data.write_csv([scores])
 
 
 def _key(setting: str) -> str:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from mixexp.estimators.kernel import Kernel as Kernel
     from mixexp.estimators.logit import Logit as Logit
     from mixexp.estimators.mixture import Mixture as Mixture
-    from mixexp.estimators.regression_mixture import RegressionMixture as RegressionMixture
     from mixexp.estimators.polynomial import Polynomial as Polynomial
+    from mixexp.estimators.regression_mixture import RegressionMixture as RegressionMixture
     from mixexp.experiments.populations.base import Population as Population
     from mixexp.experiments.populations.base import Truth as Truth
     from mixexp.experiments.run import run as run

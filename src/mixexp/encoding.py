@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mixexp.arrays import Booleans, Floats
 from mixexp.cells import MISSING_LABELS, Cells, loosely, plain, spell, to_number
 from mixexp.columns import Bins, Column, Continuous, Count, Levelled, Ordered, Semicontinuous
+from mixexp.files import spreadsheet_text
 
 # A level that has passed through a float32 still matches.
 ROUNDING = 2e-7
@@ -39,6 +40,7 @@ def _encode_labels(column: Levelled, cells: Cells) -> tuple[Floats, Booleans]:
     exact = {spell(level): float(code) for code, level in enumerate(column.levels)}
     folded = {loosely(label): code for label, code in exact.items()}
     loose = folded if len(folded) == len(exact) else {}
+    exact = {spreadsheet_text(label): code for label, code in exact.items()} | exact
     texts = zip(cells.texts, cells.numbers.tolist(), strict=True)
     as_numbers = {to_number(label): code for label, code in exact.items()}  # 1.0 is the 1 of 1, 2, 3+
     codes = np.array(
@@ -95,7 +97,10 @@ def decode_rows(columns: Sequence[Column], rows: Floats, which: Sequence[int]) -
 
 
 def as_spelt(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-    """The frame with the numbers of modelled columns as text, written the way that the data had them."""
+    """The frame with the numbers of modelled columns as text, written the way that the data had them.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which `encode` understands.
+    """
     frame = frame.copy(deep=False)
     spellings = {column.name: column.spelling for column in columns}
     for j, (name, values) in enumerate(frame.items()):
@@ -106,7 +111,11 @@ def as_spelt(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
                 for number in cells.numbers.tolist()
             ]
             frame.isetitem(j, cells.spread(np.array(texts, object)))
-    return frame
+        elif values.dtype.kind == "O":
+            texts_seen = (text for text in values.unique() if isinstance(text, str))
+            if guarded := {text: safe for text in texts_seen if (safe := spreadsheet_text(text)) != text}:
+                frame.isetitem(j, values.astype(object).replace(guarded).to_numpy())
+    return frame.rename(columns=lambda name: spreadsheet_text(str(name)))
 
 
 def describe(column: Column) -> str:

@@ -144,3 +144,14 @@ def test_fit_loses_no_file():
 )
 def test_mistakes_exit_with_status_2(line, message):
     assert message in call(line, 2).stderr
+
+
+def test_a_label_that_is_a_formula_stays_text_and_can_be_asked_about_again():
+    Path("odd.csv").write_text("grade\n" + "=1+1\nplain\nplain\nplain\n" * 5)
+    call("fit odd.csv -o odd.h5 --estimator frequency")
+    printed = call("predict odd.h5 --target grade").stdout
+    assert printed.splitlines()[1].startswith("'=1+1,0.25")
+    Path("again.csv").write_text("grade\n'=1+1\n=1+1\n")
+    assert [line[:10] for line in call("predict odd.h5 again.csv").stdout.splitlines()[1:]] == [
+        "'=1+1,0.25"
+    ] * 2
