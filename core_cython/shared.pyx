@@ -7,6 +7,9 @@ from mixexp.core_cython.likelihood cimport log_sum_exp
 from mixexp.core_cython.prior cimport distance_from_centre
 from mixexp.core_cython.rng cimport accept, gamma, log_gamma_draw, normal
 
+# The overall scale s of pooled slopes has the prior exp(-LEAST_SCALE / s - s) / s.
+cdef double LEAST_SCALE = 1e-5
+
 
 cdef void rescale_h(Mixture* mix, Column* column) noexcept nogil:
     """A Metropolis step h → r h, ν → ν / r, which leaves the likelihood as it is."""
@@ -27,7 +30,7 @@ cdef void rescale_h(Mixture* mix, Column* column) noexcept nogil:
 
 cdef void update_pooling(Mixture* mix, Column* column) noexcept nogil:
     """Gibbs draws of each coefficient's centre and precision, given the components; then the overall scale."""
-    cdef double total, weighted, precision, squares, scale, centres = 0, precisions = 1
+    cdef double total, weighted, precision, squares, scale, centres = LEAST_SCALE, precisions = 1
     cdef const double* b
     cdef int i, k
     for i in range(column.size):
@@ -55,7 +58,7 @@ cdef void update_pooling(Mixture* mix, Column* column) noexcept nogil:
 cdef void update_scale(Mixture* mix, Column* column, double centres, double precisions) noexcept nogil:
     """Metropolis steps on the log of s, whose density is s^power exp(-centres / s - precisions s)."""
     cdef double* scale = &column.precision[column.size]
-    cdef double power = 1 + (column.size - 1) * (column.precision_shape - 0.5), log_r, log_ratio, proposed
+    cdef double power = (column.size - 1) * (column.precision_shape - 0.5), log_r, log_ratio, proposed
     for _ in range(3):
         log_r = 2 * normal(mix.rng) / sqrt(column.size * (column.precision_shape + 0.5))
         proposed = scale[0] * exp(log_r)

@@ -35,7 +35,7 @@ class Pooling(NamedTuple):
     """A prior on each coefficient's centre, which is normal, and on its precision, which is Gamma.
 
     For slopes, the centre's variance and the precision's rate are both multiplied by the column's overall scale,
-    which is exponential with mean 1. It falls where most regressors are idle.
+    whose log is nearly flat between 1e-5 and 1. It falls where most regressors are idle.
     """
 
     centre_mean: Floats

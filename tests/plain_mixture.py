@@ -61,7 +61,7 @@ class Plain:
                 theta.append(log_gamma(np.full((m, CATEGORIES), draw), rng))
             else:
                 if pool := spec.pooling:
-                    precision[-1] = rng.exponential()
+                    precision[-1] = overall_scale(rng)
                     scale = np.append(1, np.full(spec.coefficients - 1, precision[-1]))
                     centre[:-1] = rng.normal(pool.centre_mean, np.sqrt(scale / pool.centre_precision))
                     precision[:-1] = rng.gamma(pool.precision_shape, 1 / (scale * pool.precision_rate))
@@ -116,6 +116,14 @@ class Plain:
         return Rows(lower[:, kept].copy(), upper[:, kept].copy(), counts[order], imputed[:, kept].copy()), x[
             kept
         ]
+
+
+def overall_scale(rng):
+    """By rejection, from the density exp(-1e-5 / s - s) / s."""
+    while True:
+        scale = np.exp(rng.uniform(-16, 5))
+        if rng.exponential() > 1e-5 / scale + scale:
+            return scale
 
 
 def log_gamma(shape, rng):

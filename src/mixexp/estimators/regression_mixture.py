@@ -29,8 +29,8 @@ from mixexp.estimators.sampled import Iterations
 MAX_COLUMNS = 60
 # Each further power of a regressor has a prior this much narrower.
 POWER_DECAY = 0.5
-# Components' intercepts may vary this many times as much as their slopes.
-INTERCEPT_SPREAD = 2.5
+# The scale of t² for an intercept, against that of a slope before the column's overall scale shrinks it.
+INTERCEPT_SPREAD = 0.375
 
 
 class RegressionPrior(Prior):
@@ -38,11 +38,11 @@ class RegressionPrior(Prior):
 
     a: Positive = 1.0
 
-    centre_scale: Positive = 1.0
+    centre_scale: Positive = 2.0
     """The standard deviation of c."""
 
     spread_shape: Positive = 1.0
-    spread_scale: Positive = 0.03
+    spread_scale: Positive = 0.2
     """t² is inverse Gamma with this shape and scale."""
 
 
