@@ -59,7 +59,9 @@ def _read(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
         ) from error
     except ImportError as error:
         extra = "parquet" if reader is _read_parquet else "excel"
-        raise MixexpError(f"Reading {path} needs an extra: pip install 'mixexp[{extra}]'.") from error
+        raise MixexpError(
+            f"Reading {path} needs an extra. In the checkout: pip install '.[{extra}]'"
+        ) from error
     except Exception as error:  # each format's library has its own errors for a damaged file
         raise MixexpError(
             f"Cannot read {path}: {str(error).strip()}. Check that it is a whole table in the format that "
