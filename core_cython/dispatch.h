@@ -1,10 +1,9 @@
 /* The return type of functions that are compiled once per instruction set and chosen at load time. */
 #include <stdlib.h>
 
-#if !defined(__x86_64__) || !defined(__GLIBC__) || defined(MIXEXP_NO_DISPATCH)
+/* clang 14 miscompiles a cloned function that is called before it is defined, as Cython's are. */
+#if !defined(__x86_64__) || !defined(__GLIBC__) || defined(__clang__) || defined(MIXEXP_NO_DISPATCH)
 #define MIXEXP_DISPATCHED __attribute__((flatten)) void
-#elif defined(__clang__)
-#define MIXEXP_DISPATCHED __attribute__((target_clones("avx512f", "avx2", "default"))) void
 #else
 #define MIXEXP_DISPATCHED \
     __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
