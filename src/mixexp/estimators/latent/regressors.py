@@ -20,6 +20,8 @@ MAX_DUMMIES = 20
 LEAST_RESIDUAL_SD = 0.25
 # A regressor's scale is judged on so many of the columns that follow it.
 JUDGES = 3
+# Above this skewness a column is presumed to act through its logarithm, as counts usually do.
+SKEWED = 0.3
 
 
 def as_regressor(
@@ -49,6 +51,8 @@ def as_regressor(
             (steps, codes),
             *[(c.to_latent(steps), c.to_latent(codes)) for c in respaced(coordinate, data)],
         ]
+        if len(scales) > 1 and np.average(standardized(codes, codes, counts) ** 3, weights=counts) > SKEWED:
+            scales.insert(0, scales.pop(2))  # the logs get the head start
         candidates = [replace(coordinate, scores=standardized(*scale, counts)) for scale in scales]
     else:
         ends = np.array([column.bound if isinstance(column, Semicontinuous) else codes[0], codes[-1]])
