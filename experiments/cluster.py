@@ -4,6 +4,7 @@ import logging
 import queue
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
@@ -40,7 +41,7 @@ class DaskExecutor:
                 raise self._lost()
             try:
                 self._threads = sum(self._client.nthreads().values())
-            except OSError:
+            except (OSError, RuntimeError, CancelledError):
                 raise self._lost() from None
             self._counted_at = time.monotonic()
         return self._threads
@@ -67,7 +68,7 @@ class DaskExecutor:
         try:
             return future.result(timeout=60)
         except Exception as error:  # fits catch their own errors, so this one is the cluster's
-            if future.cancelled():
+            if future.cancelled() or isinstance(error, OSError) or self._client.status != "running":
                 raise self._lost() from None
             return Death(f"Dask gave it up: {type(error).__name__}: {error}"[:500])
 

@@ -7,8 +7,10 @@ from importlib.metadata import version
 
 from mixexp.columns import Column
 from mixexp.constraints import Constraint
+from mixexp.density import Conditional
 from mixexp.errors import MixexpError
 from mixexp.estimators.base import Estimator
+from mixexp.estimators.conditional import ConditionalEstimator
 from mixexp.experiments.config import Config
 from mixexp.experiments.entries import blaming
 from mixexp.experiments.identity import Recipe, digest, file_hash, fit_key, input_files, recipe
@@ -81,13 +83,21 @@ def check(config: Config) -> None:
                         f"A sample may hold {MAX_SAMPLE_VALUES:,} values. Lower `sample_sizes`."
                     )
                 Scorer(truth, config.conditionals)
+                scored = [*config.conditionals, *filter(None, [truth.implied])]
             for label, estimator in config.estimators.items():
                 with blaming(f"{config.path}, estimator '{label}' on {where}"):
-                    _check_estimator(aimed(estimator, truth), truth.columns)
+                    _check_estimator(aimed(estimator, truth), truth.columns, scored)
 
 
-def _check_estimator(estimator: Estimator, columns: Sequence[Column]) -> None:
+def _check_estimator(estimator: Estimator, columns: Sequence[Column], scored: Sequence[Conditional]) -> None:
     estimator.check(columns)
+    if isinstance(estimator, ConditionalEstimator) and estimator.target is not None:
+        target, *given = (columns[j].name for j in estimator.places(columns))
+        if not any(each.target == target and set(each.given) == set(given) for each in scored):
+            raise MixexpError(
+                f"No metric would score it, since it fits only {target} given [{', '.join(given)}]. "
+                "Add that to `conditionals`, or change its `given`."
+            )
     for text in estimator.constraints:
         Constraint(text, columns)
     if (size := estimator.stored_bytes(columns)) > MAX_STORED_BYTES:

@@ -7,7 +7,7 @@ from mixexp.errors import MixexpError
 from mixexp.estimators import KINDS
 from mixexp.estimators.base import Estimator
 from mixexp.options import find_class
-from mixexp.settings import build, with_settings
+from mixexp.settings import build, leaves, with_settings
 from mixexp.yaml_text import parse
 
 
@@ -22,7 +22,7 @@ def read_choice(text: str) -> tuple[str, type[Estimator], dict[str, Any]]:
 
 
 def default_label(kind: str, options: dict[str, Any]) -> str:
-    return " ".join([kind, *(f"{name}={value}" for name, value in options.items())])
+    return " ".join([kind, *(f"{keys[-1]}={value}" for keys, value in leaves(options))])
 
 
 def build_estimator(kind: type[Estimator], options: dict[str, Any], settings: Sequence[str]) -> Estimator:

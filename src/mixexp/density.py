@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from mixexp.arrays import Floats, blocks
 from mixexp.columns import Column
@@ -18,7 +20,9 @@ class Conditional(Options):
     """The distribution of one column given others."""
 
     target: str
-    given: tuple[str, ...] = ()
+    given: Annotated[
+        tuple[str, ...], BeforeValidator(lambda names: (names,) if isinstance(names, str) else names)
+    ] = ()
 
 
 class Density(ABC):

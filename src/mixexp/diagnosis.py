@@ -119,5 +119,5 @@ class Diagnosis:
 
 
 def _widest_gaps(cells: pd.DataFrame) -> pd.DataFrame:
-    gaps = (cells["fitted"] - cells["observed"]).abs().fillna(0)
+    gaps = (cells["fitted"] - cells["observed"]).abs().fillna(0) + cells["misses"]  # a miss comes first
     return cells.loc[gaps.groupby(cells["column"], sort=False).idxmax()]

@@ -128,6 +128,8 @@ def _column(spec: ColumnSpec, weights: Floats) -> Column:
     lower, upper = spec.bounds()
     if kind == "continuous":
         _warn_of_ties(cells, tally.heavy_ties)
+        if not spec.kind and not spec.range and tally.is_positive_by_nature:
+            lower = 0.0
         return Continuous(**shared, lower=lower, upper=upper)
     if upper is not None:
         raise spec.error("a semicontinuous column has only a lower bound, as in semicontinuous:0.")

@@ -56,6 +56,13 @@ class Tally(NamedTuple):
         return self.is_whole and self.span <= len(self.values) * (2 if len(self.values) >= 5 else 1)
 
     @property
+    def is_positive_by_nature(self) -> bool:
+        """Like wages: all above zero, skewed to the right, and so near zero that a normal would cross it."""
+        mean = np.average(self.values, weights=self.counts)
+        variance, third = (np.average((self.values - mean) ** power, weights=self.counts) for power in (2, 3))
+        return bool(self.values[0] > 0 and mean < 3 * variance**0.5 and third > 0.5 * variance**1.5)
+
+    @property
     def heavy_ties(self) -> Floats:
         return self.values[self.counts > max(HEAVY_TIE * self.counts.sum(), 3)]
 
@@ -120,7 +127,7 @@ def guess_kind(cells: Cells, weights: Floats) -> str:
     if cells.value_labels and np.isin(cells.numbers, list(cells.value_labels)).all():
         return "ordered" if len(cells.numbers) <= FEW_VALUES else "unordered"
     if cells.is_word.any() and not _is_mostly_numbers(cells):
-        _refuse_twins(cells)
+        _refuse_twins(cells, weights)
         return "unordered"
     tally = Tally.of(cells, weights)
     _refuse_missing_codes(cells, tally)
@@ -153,9 +160,10 @@ def _is_long_tailed_count(tally: Tally) -> bool:
     return bool(starts_densely and thins_out and not is_heaped)
 
 
-def _refuse_twins(cells: Cells) -> None:
+def _refuse_twins(cells: Cells, weights: Floats) -> None:
     seen: dict[str, str] = {}
-    for label in labels_of(cells):
+    totals = dict(zip(cells.texts, cells.totals(weights), strict=True))
+    for label in sorted(labels_of(cells), key=lambda label: -totals[label]):  # the rarer spelling is the slip
         if (twin := seen.setdefault(loosely(label), label)) != label:
             cells.refuse(
                 np.array(cells.texts) == label,

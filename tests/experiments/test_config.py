@@ -104,6 +104,7 @@ def test_a_config_as_people_save_it_plans_the_same_fits(tmp_path, saved):
         ("kind: kernel", "kind: absent:Class", "No module named 'absent'"),
         ("kind: kernel", "kind: mixexp:Estimator", "abstract methods"),
         ("kind: kernel", "kind: logit", "estimator 'logit' on population 'entry_exit' at n = 50"),
+        ("kind: kernel", "{kind: logit, target: exits}", "No metric would score it"),
         ("m: 3", "m: 0", "line 7, estimators[2].m: should be greater than or equal to 1"),
         ("m: 3", "m: 5..2", "line 7, estimators[2].m: the grid is empty"),
         ("m: 3", "m: [3, 3]", "'mixture m=3 gamma=0.5' is there twice"),

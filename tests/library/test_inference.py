@@ -38,7 +38,7 @@ def column_of(values, spec="x"):
         (rng.negative_binomial(0.7, 0.15, N), "count"),
         (hours, "semicontinuous: a mass at 0"),
         (np.where(rng.random(N) < 0.2, 2080, hours), "ordered on"),
-        (np.exp(rng.normal(10, 1, N)).round(), "continuous"),
+        (np.exp(rng.normal(10, 1, N)).round(), "continuous, above 0"),
         (rng.normal(size=12), "continuous"),
     ],
 )

@@ -42,7 +42,7 @@ class Shares(Density):
 
     def log_prob(self, rows: Floats) -> Floats:
         shares = np.empty(len(rows))
-        for members, observed in by_pattern(rows):
+        for members, observed in by_pattern(~np.isnan(rows)):
             distinct, which = distinct_rows(np.vstack([self.cells, rows[members]])[:, observed])
             totals = np.bincount(which[: len(self.cells)], self.shares, len(distinct))
             shares[members] = totals[which[len(self.cells) :]]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixexp.arrays import Booleans, Floats, Integers
+from mixexp.arrays import Booleans, Integers
 from mixexp.data import Data, distinct_rows
 from mixexp.errors import MixexpError
 
@@ -31,9 +31,8 @@ def require_complete_rows(data: Data, user: str, least: int) -> Data:
     return complete
 
 
-def by_pattern(rows: Floats) -> Iterator[tuple[Integers, Booleans]]:
-    """Groups of rows that have the same columns: the rows' positions, and a mask of those columns."""
-    observed = ~np.isnan(rows)
-    _, which = distinct_rows(np.packbits(observed, axis=1).astype(float))
+def by_pattern(marked: Booleans) -> Iterator[tuple[Integers, Booleans]]:
+    """Groups of rows that have the same columns marked: the rows' positions, and those marks."""
+    _, which = distinct_rows(np.packbits(marked, axis=1).astype(float))
     for members in np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum())[:-1]:
-        yield members, observed[members[0]]
+        yield members, marked[members[0]]

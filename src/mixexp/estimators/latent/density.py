@@ -12,11 +12,11 @@ from mixexp.arrays import Booleans, Floats, Integers, blocks
 from mixexp.columns import Column, Continuous, Semicontinuous, is_discrete
 from mixexp.core_cython.predictor import Predictor
 from mixexp.core_cython.spec import FAR, Rows, State
-from mixexp.data import distinct_rows
 from mixexp.density import Density, log_mean_exp
 from mixexp.estimators.base import Variable
 from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors, stack_intervals
 from mixexp.estimators.latent.layout import Layout
+from mixexp.estimators.missing import by_pattern
 from mixexp.states import choose, choose_draws, normalized
 
 logger = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ class LatentDensity(Density):
 
     def _latent_log_prob(self, rows: Floats, lower: Floats, upper: Floats) -> Floats:
         result = np.empty((self.draws, len(rows)))
-        for members, unobserved in _by_pattern(missing_regressors(self.coordinates, rows)):
+        for members, unobserved in by_pattern(missing_regressors(self.coordinates, rows).T):
             for block, predictor, copies, exact in self._copies(lower, upper, members, unobserved):
                 out = np.empty(len(block) * copies)
                 logs = np.empty((self.draws, len(block)))
@@ -99,12 +99,13 @@ class LatentDensity(Density):
         return result
 
     def _copies(
-        self, lower: Floats, upper: Floats, members: Integers, unobserved: Integers, simulations: int = 0
+        self, lower: Floats, upper: Floats, members: Integers, marked: Booleans, simulations: int = 0
     ) -> Iterator[tuple[Integers, Predictor, int, bool]]:
         """Blocks of rows, each row repeated for every combination of the unobserved regressors.
 
         Where those are too many or continuous, or with `simulations`, the copies are for simulation and not exact.
         """
+        unobserved = np.flatnonzero(marked).tolist()
         nodes = [self.coordinates[j].steps() for j in unobserved]
         sizes = [len(lows) for lows, _ in nodes]
         discrete = all(is_discrete(self.coordinates[j].column) for j in unobserved)
@@ -120,7 +121,7 @@ class LatentDensity(Density):
                     lows[j], highs[j] = node_lows[pick], node_highs[pick]
             yield members[block], self._predictor(lows, highs), copies, exact
 
-    def _explain_slowness(self, unobserved: Integers, copies: int) -> None:
+    def _explain_slowness(self, unobserved: list[int], copies: int) -> None:
         if not self._explained:
             self._explained = True
             names = [coordinate.column.name for coordinate in self.coordinates]
@@ -142,8 +143,8 @@ class LatentDensity(Density):
             return None
         lower, upper = stack_intervals(self.coordinates, rows)
         result = np.empty((self.draws, len(rows)))
-        for members, unobserved in _by_pattern(needed):
-            is_weighted = j in unobserved
+        for members, unobserved in by_pattern(needed.T):
+            is_weighted = bool(unobserved[j])
             simulations = WEIGHTED_SIMULATIONS if is_weighted else 0
             for block, predictor, copies, _ in self._copies(lower, upper, members, unobserved, simulations):
                 for draw in range(self.draws):
@@ -173,7 +174,7 @@ class LatentDensity(Density):
         simulations = WEIGHTED_SIMULATIONS if missing_regressors(self.coordinates, states).any() else 1
         missing = [j for j, c in enumerate(self.coordinates) if np.isnan(states[:, c.position]).any()]
         for draw in np.unique(draws[draws >= 0]):
-            members, nothing = np.flatnonzero(draws == draw), np.empty(0, dtype=np.int64)
+            members, nothing = np.flatnonzero(draws == draw), np.zeros(d, dtype=bool)
             for block, predictor, copies, _ in self._copies(lower, upper, members, nothing, simulations):
                 predictor.set_state(self.states[draw])
                 uniforms = rng.random((len(block) * copies, d)).clip(min=1e-300)
@@ -219,14 +220,6 @@ class LatentDensity(Density):
         for j, coordinate in enumerate(self.coordinates):
             rows[:, coordinate.position] = coordinate.codes(values[:, j])
         return rng.permutation(rows)
-
-
-def _by_pattern(needed: Booleans) -> Iterator[tuple[Integers, Integers]]:
-    """Rows that lack the same regressors, and those regressors."""
-    patterns, which = distinct_rows(needed.T[:, needed.any(axis=1)].astype(float))
-    for pattern in range(len(patterns)):
-        members = np.flatnonzero(which == pattern)
-        yield members, np.flatnonzero(needed[:, members[0]])
 
 
 def _observed_means(coordinate: Coordinate, latent_means: Floats, latent_sd: Floats) -> Floats:
