@@ -118,7 +118,7 @@ cdef bint split_or_merge(Mixture* mix, int occupied) noexcept nogil:
 cdef void launch(Mixture* mix, int first, int second, Pair* pair) noexcept nogil:
     """Gather the members of the anchors' groups and deal them at random to the two sides."""
     cdef const int* labels = mix.labels
-    cdef int member, side, each = mix.width + mix.d
+    cdef int member, other, side, each = mix.width + mix.d
     cdef Py_ssize_t i
     memset(mix.work, 0, 2 * each * sizeof(double))
     for side in range(2):
@@ -130,6 +130,10 @@ cdef void launch(Mixture* mix, int first, int second, Pair* pair) noexcept nogil
         if member != first and member != second and labels[member] in (labels[first], labels[second]):
             pair.member[pair.count] = member
             pair.count += 1
+    # Members are stored group by group. The scans' order must not tell which state the move started from.
+    for i in range(3, pair.count):
+        other = 2 + below(mix.rng, <int> i - 1)
+        pair.member[i], pair.member[other] = pair.member[other], pair.member[i]
     for i in range(pair.count):
         pair.side[i] = <int> i if i < 2 else below(mix.rng, 2)
         move_member(mix, &pair.groups[pair.side[i]], pair.member[i], 1)
