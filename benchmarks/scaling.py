@@ -2,7 +2,7 @@
 
 python benchmarks/scaling.py [ESTIMATOR...]
 
-Samplers run one chain of 40 iterations, the mixtures with m = 8. Each cell is CPU-seconds of the whole
+Samplers run one chain of 20 iterations, the mixtures with m = 8. Each cell is CPU-seconds of the whole
 command / of the Python call alone on a DataFrame / the command's peak megabytes.
 """
 
@@ -17,7 +17,7 @@ from common import MIXEXP, ONE_THREAD, measure
 from tables import SHAPES
 
 SIZES = (100, 10_000, 1_000_000)
-CHAIN = {"iterations": 40, "keep": 10, "chains": 1}
+CHAIN = {"iterations": 20, "keep": 10, "chains": 1}
 ESTIMATORS = {
     "frequency": {},
     "kernel": {},

@@ -201,6 +201,15 @@ def test_figures_follow_from_what_the_run_varies(tmp_path):
     assert (figure_names(run) - traces, len(traces)) == (expected, 3)
 
 
+def test_a_grid_of_estimators_with_no_metric_in_common_gets_no_panel(tmp_path):
+    conditionals = [{"target": target, "given": ["firms"]} for target in ("exits", "entrants")]
+    estimators = [{"kind": "logit", "degree": [0, 1], **conditional} for conditional in conditionals]
+    options = {"population": {"kind": "entry_exit", "draws": 1000}, "conditionals": conditionals}
+    run = run_of(tmp_path, estimators, replicates=2, **options)
+    assert len(mixexp.summarize(run)) == 4
+    assert "sensitivity" not in figure_names(run)
+
+
 def test_figures_of_an_estimator_with_no_error(tmp_path):
     population = {"kind": "latent_mixture", "columns": {"k": {"levels": 1}}}
     run = run_of(tmp_path, ESTIMATORS[:1], replicates=2, sample_sizes=[5, 9], population=population)

@@ -98,8 +98,7 @@ def sensitivity(group: Group) -> Iterator[Picture]:
     if not grids:
         return
     figure, axes = panels(len(grids), f"Sensitivity: {group.population}, n = {group.n}", 2, (5.0, 3.4))
-    for panel, (pair, levels, labels) in zip(axes, grids, strict=True):
-        metric = next(metric for metric in group.errors if labels[0] in group.errors[metric])
+    for panel, (metric, pair, levels, labels) in zip(axes, grids, strict=True):
         means = [group.means[metric][label] for label in labels]
         values = np.reshape([mean.mean for mean in means], [len(axis) for axis in levels])
         # A scale of at least a quarter of the mean, so that trifles do not look large.
@@ -118,8 +117,8 @@ def sensitivity(group: Group) -> Iterator[Picture]:
     yield Picture("sensitivity", caption, figure)
 
 
-def _grids(group: Group) -> Iterator[tuple[tuple[str, str], list[list[str]], list[str]]]:
-    """Two options, the values of each, and the estimators row by row."""
+def _grids(group: Group) -> Iterator[tuple[str, tuple[str, str], list[list[str]], list[str]]]:
+    """A metric that all have, two options, the values of each, and the estimators row by row."""
     seen: dict[str, set[str]] = {}
     for cell in group.cells.values():
         for name, value in cell.options.items():
@@ -129,5 +128,6 @@ def _grids(group: Group) -> Iterator[tuple[tuple[str, str], list[list[str]], lis
             at = {tuple(str(group.cells[label].options[name]) for name in pair): label for label in family}
             levels = [list(dict.fromkeys(values)) for values in zip(*at, strict=True)]
             places = list(itertools.product(*levels))
-            if all(2 <= len(values) <= 10 for values in levels) and len(places) == len(at):
-                yield pair, levels, [at[place] for place in places]
+            shared = [metric for metric, errors in group.errors.items() if errors.keys() >= set(family)]
+            if shared and all(2 <= len(values) <= 10 for values in levels) and len(places) == len(at):
+                yield shared[0], pair, levels, [at[place] for place in places]
