@@ -1,5 +1,6 @@
 """Each column's fitted distribution beside the one observed."""
 
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +14,7 @@ from mixexp.conditionals import Target
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.encoding import decode
+from mixexp.errors import MixexpError
 from mixexp.states import keeping, log_mean_probs, required_columns, typical_states
 
 CELLS = 20
@@ -32,8 +34,7 @@ def marginals(density: Density, data: Data) -> pd.DataFrame:
     """
     given = required_columns(density)
     checked = positions(data.columns, [density.only.target]) if density.only else range(len(data.columns))
-    # Where columns cannot be summed out exactly, simulating is as accurate and far quicker.
-    simulated = density.sample(SIMULATED_ROWS, np.random.default_rng(0)) if density.marginal_error else None
+    simulated = _simulated_rows(density, data)
     tables = []
     for j in checked:
         known = ~np.isnan(data.rows[:, [j, *given]]).any(axis=1)
@@ -46,6 +47,15 @@ def marginals(density: Density, data: Data) -> pd.DataFrame:
     chance = 2 * np.minimum(bdtr(seen, n, fitted), bdtrc(seen - 1, n, fitted))
     table["misses"] = (chance < SIGNIFICANCE / len(table)) & ((table["observed"] - fitted).abs() > LEAST_GAP)
     return table
+
+
+def _simulated_rows(density: Density, data: Data) -> Floats | None:
+    """Far quicker where columns cannot be summed out exactly, or where a kernel sums over very many rows."""
+    is_costly = density.draws == 1 and not density.only and len(data.rows) > SIMULATED_ROWS
+    if density.marginal_error or is_costly:
+        with suppress(MixexpError):  # not every estimate can be sampled
+            return density.sample(SIMULATED_ROWS, np.random.default_rng(0))
+    return None
 
 
 def _marginal(density: Density, data: Data, j: int, simulated: Floats | None) -> pd.DataFrame:
