@@ -54,7 +54,7 @@ class SampledEstimator(Estimator):
     """The budget of `auto`. By default it falls with the size of the data."""
 
     burn_in: Annotated[int, Field(ge=0)] | None = None
-    """By default a tenth of the iterations; with `auto`, the first half."""
+    """By default a tenth of the iterations; with `auto`, a fifth at first and half once lengthened."""
 
     keep: Annotated[int, Field(ge=1, le=1_000_000)] = 200
     """Evenly spaced draws that are stored and averaged, over all chains."""
@@ -112,7 +112,7 @@ class SampledEstimator(Estimator):
     def first_burn_in(self, data: Data) -> int:
         """The iterations that a chain is told are burn-in. Lengthening discards more, but adapts no more."""
         if self.iterations == "auto":
-            return self._first_length(data) // 2
+            return self._first_length(data) // 5
         return self.default_burn_in(self.iterations) if self.burn_in is None else self.burn_in
 
     def _first_length(self, data: Data) -> int:
