@@ -47,8 +47,7 @@ def watched_rows(data: Data) -> Floats:
     """The commonest rows, filled up with evenly spaced quantiles of the sorted sample."""
     commonest = np.argsort(-data.counts, kind="stable")[:COMMON_ROWS]
     common = commonest[data.counts[commonest] >= COMMON_COUNT]
-    spread = np.searchsorted(data.counts.cumsum(), (np.arange(SPREAD_ROWS) + 0.5) * data.n / SPREAD_ROWS)
-    return data.rows[np.union1d(common, spread)]
+    return data.rows[np.union1d(common, data.spread(SPREAD_ROWS))]
 
 
 def convergence_statistics(data: Data, density: Density, estimate: Estimate) -> dict[str, float]:

@@ -28,6 +28,10 @@ class Data:
     def n(self) -> int:
         return int(self.counts.sum())
 
+    def spread(self, count: int) -> Integers:
+        """The positions of the rows at so many evenly spaced quantiles of the sorted sample."""
+        return np.searchsorted(self.counts.cumsum(), (np.arange(count) + 0.5) * self.n / count)
+
     def select(self, positions: Sequence[int]) -> Self:
         """The same sample on some of its columns."""
         return self.from_rows([self.columns[j] for j in positions], self.rows[:, positions], self.counts)

@@ -90,7 +90,7 @@ def typical_states(data: Data, given: Sequence[int], most: int) -> Data:
     states = Data.from_rows(data.columns, keeping(data.rows[complete], given), data.counts[complete])
     if len(states.rows) <= most:
         return states
-    chosen = np.searchsorted(states.counts.cumsum(), (np.arange(most) + 0.5) * states.n / most)
+    chosen = states.spread(most)
     return Data.from_rows(data.columns, states.rows[chosen])
 
 

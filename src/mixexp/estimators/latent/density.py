@@ -157,7 +157,7 @@ class LatentDensity(Density):
             uniforms[:, j] = 0.5  # a normal's median is its mean
         predictor.set_state(state)
         logs, shares, (latents,) = predictor.fill_in(uniforms, [j])
-        nu = state.theta[:, sum(spec.width for spec in self.layout.specs[: j + 1]) - 1, None]
+        nu = state.theta[:, self.layout.spans[j].stop - 1, None]
         sd = (state.shared[j] * nu) ** -0.5
         means = coordinate.codes(latents) if is_weighted else _observed_means(coordinate, latents, sd)
         means, logs = (shares * means).sum(axis=0).reshape(-1, copies), logs.reshape(-1, copies)

@@ -25,8 +25,7 @@ class DiagonalDensity(LatentDensity):
 
     def _table(self, j: int, codes: Floats, theta: Floats, h: Floats) -> Floats:
         """Shape (code, component)."""
-        coordinate, specs = self.coordinates[j], self.layout.specs
-        own = theta[:, sum(spec.width for spec in specs[:j]) :][:, : specs[j].width].T
+        coordinate, own = self.coordinates[j], theta[:, self.layout.spans[j]].T
         if isinstance(coordinate.column, Unordered):
             g = np.exp(own - own.max(axis=0))
             return np.asarray((g / g.sum(axis=0))[codes.astype(int)])

@@ -17,6 +17,9 @@ class Layout:
         self.specs: list[ColumnSpec] = []
         """The columns' shapes, with a placeholder for the prior."""
 
+        self.spans: list[slice] = []
+        """Each column's share of a component's parameters."""
+
         places: dict[str, list[int]] = {"mu": [], "nu": [], "slope": [], "log_g": []}
         start = terms = 0
         for coordinate in coordinates:
@@ -30,6 +33,7 @@ class Layout:
                 places["slope"] += range(start + 1, start + 1 + terms)
                 places["nu"].append(start + 1 + terms)
             self.specs.append(spec)
+            self.spans.append(slice(start, start + spec.width))
             start += spec.width
             terms += coordinate.terms
         self.width = start
