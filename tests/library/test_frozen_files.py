@@ -7,13 +7,17 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from runs import errors_of, fit_files, invoke
 
 import mixexp
 from mixexp.experiments.folder import RunFolder
 
 FROZEN = Path(__file__).parents[1] / "frozen/version_1"
 EXPECTED = json.loads((FROZEN / "log_probabilities.json").read_text())
+ANSWERS = json.loads((FROZEN / "every_kind_answers.json").read_text())
+RUNS = pytest.mark.parametrize("name", ["run", "run_game", "run_curves", "run_truths"])
 
 
 @pytest.mark.parametrize("kind", EXPECTED)
@@ -22,8 +26,27 @@ def test_a_frozen_fit_still_gives_its_probabilities(kind):
     assert fit.density.log_mean_prob(fit.data.rows[:3]) == pytest.approx(EXPECTED[kind], rel=1e-9)
 
 
-def test_a_frozen_run_still_gives_its_table_and_config(tmp_path):
-    folder = RunFolder(shutil.copytree(FROZEN / "run", tmp_path / "run"))
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_a_frozen_fit_of_every_column_kind_and_missing_values_still_gives_its_answers(kind):
+    fit = mixexp.load(FROZEN / f"every_kind_{kind}.h5")
+    for asked in ANSWERS[kind]:
+        table = fit.predict(FROZEN / "every_kind_rows.csv", **asked["question"])
+        found = table[["estimate", "lower", "upper"]].to_numpy(float)
+        np.testing.assert_allclose(found, np.array(asked["answer"], float), rtol=1e-7)
+
+
+@RUNS
+def test_a_frozen_run_still_gives_its_table(name, tmp_path):
+    folder = RunFolder(shutil.copytree(FROZEN / name, tmp_path / name))
     (folder.path / "errors.csv").unlink()
-    assert not folder.tables().partial and list(folder.config.estimators) == ["frequency"]
-    assert (folder.path / "errors.csv").read_bytes() == (FROZEN / "run/errors.csv").read_bytes()
+    assert not folder.tables().partial and errors_of(folder.path) == errors_of(FROZEN / name)
+
+
+@RUNS
+def test_a_frozen_run_resumes_with_no_fit_to_do(name, tmp_path):
+    folder = shutil.copytree(FROZEN / name, tmp_path / name)
+    files = fit_files(folder)
+    result = invoke("run", folder / "config.yaml")
+    assert result.exit_code == 0 and " 0 to do now" in result.stderr
+    assert errors_of(folder) == errors_of(FROZEN / name) and fit_files(folder) == files
+    assert all(mixexp.load(path).data.n in (30, 40, 60) for path in files)
