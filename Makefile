@@ -1,7 +1,8 @@
 PYTHON ?= python3
 CONFIG ?= configs/quick.yaml
 BIN := .venv/bin
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard core_cython/*.pyx core_cython/*.pxd core_cython/*.h)
+CYTHON := $(shell find core_cython -name '*.pyx' -o -name '*.pxd')
+BUILD_INPUTS := pyproject.toml setup.py $(CYTHON) $(shell find core_cython -name '*.h')
 
 .PHONY: run test test-slow lint benchmark
 
@@ -18,7 +19,8 @@ test-slow: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint core_cython/*.pyx core_cython/*.pxd
+	@echo cython-lint; PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 benchmark: .venv/installed

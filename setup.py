@@ -25,15 +25,15 @@ FLAGS = [
 
 extensions = [
     Extension(
-        f"mixexp.core_cython.{source.stem}",
+        ".".join(source.relative_to("src").with_suffix("").parts),
         [str(source)],
-        include_dirs=[numpy.get_include(), str(CORE)],
+        include_dirs=[numpy.get_include(), str(CORE / "numerics")],
         library_dirs=[str(Path(numpy.__file__).parent / "random" / "lib")],
         libraries=["npyrandom", "m"],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=FLAGS,
     )
-    for source in sorted(CORE.glob("*.pyx"))
+    for source in sorted(CORE.rglob("*.pyx"))
 ]
 
 setup(

@@ -11,7 +11,7 @@ import pandas as pd
 
 import mixexp
 from mixexp.comparison import log_scores
-from mixexp.inference import to_data
+from mixexp.tables.to_data import to_data
 
 
 def score(data: mixexp.Data, rows: int, iterations: int | str, seed: int) -> list[dict[str, object]]:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 import mixexp
-from mixexp.conditionals import probabilities
-from mixexp.encoding import decode_rows
-from mixexp.experiments.populations import KINDS
-from mixexp.options import find_class
-from mixexp.question import Question
-from mixexp.states import keeping
+from mixexp.experiments.populations.registry import KINDS
+from mixexp.options.base import find_class
+from mixexp.prediction.request import Request
+from mixexp.probability.conditionals import probabilities
+from mixexp.probability.rows import keeping
+from mixexp.tables.encoding import decode_rows
 
 N = 500
 # The target and given columns of each conditional whose intervals are checked.
@@ -28,7 +28,7 @@ ESTIMATORS = (mixexp.Mixture(), mixexp.RegressionMixture())
 
 def covered(fit: mixexp.Fit, truth: mixexp.Truth, rows: np.ndarray, target: str, given: str) -> float:
     """The share of fresh rows at which the interval holds the true conditional probability or density."""
-    question = Question.ask(fit.density, target, given)
+    question = Request.ask(fit.density, target, given)
     asked = question.targets + question.given
     true = probabilities(truth, keeping(rows, asked), question.targets).estimate
     table = fit.predict(decode_rows(truth.columns, rows, asked), target=target, given=given)

@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from mixexp import Fit, Kernel, Mixture, Polynomial
 from mixexp.density import grid_rows
-from mixexp.experiments.metrics import Scorer
 from mixexp.experiments.populations.sine import SineTruth
 from mixexp.experiments.populations.two_regimes import TwoRegimesTruth
+from mixexp.experiments.scoring.metrics import Scorer
 
 REPLICATES = 20
 N = 1000

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from mixexp.cli import own_data
-from mixexp.errors import MixexpError
+from mixexp.support.errors import MixexpError
 
 
 @click.command()
@@ -52,8 +52,8 @@ def command(
 
     Writes CSV. Higher is better, and differences are from the best estimator.
     """
-    from mixexp.choices import build_estimator, read_choice
     from mixexp.comparison import DEFAULT_ESTIMATORS, compare
+    from mixexp.estimators.choice import build_estimator, read_choice
 
     estimators, unused = {}, set(settings)
     for label, kind, options in map(read_choice, choices or DEFAULT_ESTIMATORS):

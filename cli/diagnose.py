@@ -16,7 +16,7 @@ def command(fit_file: Path, plot: Path | None, no_plot: bool) -> None:
 
     Takes a file from `mixexp fit`, or any fit that a run stored.
     """
-    from mixexp.fit_file import load
+    from mixexp.fit import load
 
     diagnosis = load(fit_file).diagnose()
     click.echo(diagnosis)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mixexp.cli import own_data
-from mixexp.errors import MixexpError
+from mixexp.support.errors import MixexpError
 
 logger = logging.getLogger(__name__)
 
@@ -50,8 +50,8 @@ def command(
 
     DATA is CSV, TSV, Stata, Parquet or Excel. Chains run until they agree or their budget is spent.
     """
-    from mixexp.choices import build_estimator, read_choice
-    from mixexp.question import split_names
+    from mixexp.estimators.choice import build_estimator, read_choice
+    from mixexp.prediction.request import split_names
 
     _check_output(data, output)
     label, kind, options = read_choice(estimator)

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from mixexp.errors import MixexpError, suggest
-from mixexp.files import write_whole
+from mixexp.support.errors import MixexpError, suggest
+from mixexp.support.files import write_whole
 
 
 @click.command("init")

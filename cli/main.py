@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from mixexp.errors import MixexpError
+from mixexp.support.errors import MixexpError
 
 COMMANDS = (
     "run",

@@ -40,7 +40,7 @@ seed_option = click.option("--seed", type=click.IntRange(min=0), help="By defaul
 
 def write_csv(frames: Iterable[pd.DataFrame], columns: Sequence[Column] = ()) -> None:
     """Write blocks of one table to standard output as they come, with values as the data spelt them."""
-    from mixexp.encoding import as_spelt
+    from mixexp.tables.encoding import as_spelt
 
     for index, frame in enumerate(frames):
         text = as_spelt(frame, columns).to_csv(index=False, header=index == 0, lineterminator="\n")

@@ -33,12 +33,12 @@ def command(
     Writes CSV. With ROWS and no --target, the joint probability or density of each row. Without ROWS, the
     queries are the combinations of --given in the data, and n_obs counts the data rows behind each.
     """
-    from mixexp.cells import to_number
-    from mixexp.fit_file import load
-    from mixexp.prediction import predict
-    from mixexp.question import Question
+    from mixexp.fit import load
+    from mixexp.prediction.predict import predict
+    from mixexp.prediction.request import Request
+    from mixexp.tables.raw_column import to_number
 
     fit = load(fit_file)
     shares = [to_number(text) for listed in quantiles for text in listed.split(",")]
-    question = Question.ask(fit.density, target, given or None, mean, shares, interval, draws)
-    own_data.write_csv(predict(fit.density, fit.data, question, rows, all_states), fit.data.columns)
+    request = Request.ask(fit.density, target, given or None, mean, shares, interval, draws)
+    own_data.write_csv(predict(fit.density, fit.data, request, rows, all_states), fit.data.columns)

@@ -43,7 +43,7 @@ def command(
 
     Theorems 1 and 2 of Norets and Pelenis. A smoothness may be 0 or inf.
     """
-    from mixexp.experiments.rate import minimax_rate
+    from mixexp.experiments.populations.rate import minimax_rate
 
     best = minimax_rate(n, discrete, continuous, tau1)
     if style == "json":

@@ -44,7 +44,6 @@ def command(config: str, dry_run: bool, verify: int | None, replay: str | None, 
     """Run an experiment, or whatever is left of it."""
     if dry_run + (verify is not None) + (replay is not None) > 1:
         raise click.UsageError("Give only one of --dry-run, --verify and --replay.")
-    logging.getLogger("distributed.client").disabled = True  # it logs a traceback beside our own message
     if options["quiet"]:
         logging.getLogger("mixexp").setLevel(logging.ERROR)
 
@@ -52,19 +51,19 @@ def command(config: str, dry_run: bool, verify: int | None, replay: str | None, 
         return {name: options[name] for name in ("output", "settings", *names)}
 
     if dry_run:
-        from mixexp.experiments.forecast import forecast
+        from mixexp.experiments.runner.dry_run import forecast
 
         click.echo(forecast(config, **only("workers", "shard", "batch", "redo", "replace")))
     elif verify is not None:
-        from mixexp.experiments.recompute import verify_fits
+        from mixexp.experiments.runner.verify import verify_fits
 
         verify_fits(config, verify, **only("workers", "scheduler"))
     elif replay is not None:
-        from mixexp.experiments.recompute import replay_fit
+        from mixexp.experiments.runner.verify import replay_fit
 
         for metric, value in replay_fit(config, replay, **only()).items():
             click.echo(f"{metric} {value!r}")
     else:
-        from mixexp.experiments.run import run
+        from mixexp.experiments.runner.run import run
 
         run(config, **options)

@@ -21,9 +21,8 @@ def command(
 
     Writes CSV. With --given or a table ROWS, the other columns are drawn conditionally on those values.
     """
-    from mixexp.fit import settle_seed
-    from mixexp.fit_file import load
-    from mixexp.sampling import sample
+    from mixexp.fit import load, settle_seed
+    from mixexp.prediction.sample import sample
 
     pairs = [pair.partition("=") for text in given for pair in re.split(r",(?=[^,]*=)", text)]
     values = {name.strip(): value for name, _, value in pairs}

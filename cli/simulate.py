@@ -15,7 +15,7 @@ def command(population: str, n: int, settings: tuple[str, ...], seed: int | None
 
     Writes CSV.
     """
-    from mixexp.experiments.simulation import simulate
-    from mixexp.settings import with_settings
+    from mixexp.experiments.populations.simulate import simulate
+    from mixexp.options.validation import with_settings
 
     own_data.write_csv([simulate(population, n, seed=seed, options=with_settings({}, settings))])

@@ -8,6 +8,6 @@ def command(run: str | None) -> None:
 
     RUN is a run's folder; by default the one last changed under results/.
     """
-    from mixexp.experiments.status import status
+    from mixexp.experiments.storage.status import status
 
     click.echo(status(run))

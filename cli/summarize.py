@@ -37,7 +37,7 @@ def command(
 
     RUN is a run's folder: by default the one last changed under results/. Several are set side by side.
     """
-    from mixexp.experiments.summary import Summary
+    from mixexp.experiments.summary.summarize import Summary
 
     summary = Summary(runs, baseline, precision, metrics)
     click.echo(summary.text(style), nl=False)

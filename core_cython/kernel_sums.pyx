@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
-from mixexp.core_cython.special cimport LANES, dispatched, exp
+from mixexp.core_cython.numerics.special cimport LANES, dispatched, exp
 
 import numpy as np
 

@@ -9,7 +9,7 @@ import numpy as np
 from plain_mixture import column_probs, split
 from scipy.stats import norm
 
-from mixexp.core_cython.chain import Chain
+from mixexp.core_cython.mixture.chain import Chain
 
 FALSE_ALARM = 1e-4
 
@@ -29,7 +29,10 @@ def statistics(specs, state, rows, x):
         values |= {f"last {j}": alpha @ last, f"unweighted last {j}": last.mean()}
         if spec.pooling:
             values |= {f"slope {j}": alpha @ own[:, -2] ** 2, f"centre {j}": (centre[:-1] ** 2).mean()}
-            values |= {f"precision {j}": np.log(precision[:-1]).mean(), f"scale {j}": np.log(precision[-1])}
+            values |= {
+                f"precision {j}": np.log(precision[:-1]).mean(),
+                f"scale {j}": np.log(state.slope_scale[j]),
+            }
     return values
 
 

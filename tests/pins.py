@@ -11,13 +11,13 @@ import pytest
 from pydantic_core import to_jsonable_python
 
 import mixexp
-from mixexp import estimators
 from mixexp.columns import Continuous, Count, Ordered, Semicontinuous, Unordered
 from mixexp.density import Conditional
-from mixexp.experiments import populations
-from mixexp.experiments.metrics import Scorer
-from mixexp.options import find_class
-from mixexp.settings import leaves
+from mixexp.experiments.populations.registry import POPULATIONS
+from mixexp.experiments.scoring.metrics import Scorer
+from mixexp.options.base import find_class
+from mixexp.options.validation import leaves
+from mixexp.registry import ESTIMATORS
 
 FILE = Path(__file__).parent / "frozen/pins.json"
 # Processors round differently, and the chains below are too short to amplify that.
@@ -25,7 +25,7 @@ TOLERANCE = 1e-6
 
 CLASSES = {
     kind: find_class(kind, registry, base)
-    for registry, base in ((estimators.KINDS, mixexp.Estimator), (populations.KINDS, mixexp.Population))
+    for registry, base in ((ESTIMATORS, mixexp.Estimator), (POPULATIONS, mixexp.Population))
     for kind in registry
 }
 NAMES = [*CLASSES, "metrics"]

@@ -5,7 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from mixexp.core_cython.spec import FAR, ColumnSpec, Gamma, Pooling, Regressor, Rows, State, WeightPrior
+from mixexp.core_cython.mixture.spec import (
+    FAR,
+    ChainState,
+    ColumnSpec,
+    Gamma,
+    Pooling,
+    Regressor,
+    Rows,
+    WeightPrior,
+)
 
 CUTS = {"ordered": np.array([-0.9, 0.1, 0.8]), "binary": np.array([0.3]), "count": np.arange(30) * 0.6 - 0.5}
 FLOOR, CLIP, CATEGORIES = -0.2, 1.5, 3
@@ -54,15 +63,16 @@ class Plain:
         m = self.m or 1 + rng.choice(199, p=self.m_prior())
         log_alpha = log_gamma(np.full(m, self.weights.a / m), rng)
         theta, shared, centres, precisions = [], [], [], []
-        for spec in specs:
+        slope_scale = np.ones(len(specs))
+        for j, spec in enumerate(specs):
             draw = rng.gamma(spec.shared_prior.shape) / spec.shared_prior.rate
             centre, precision = np.full(spec.width, 0.2), np.full(spec.width, 1.3)
             if spec.categories:
                 theta.append(log_gamma(np.full((m, CATEGORIES), draw), rng))
             else:
                 if pool := spec.pooling:
-                    precision[-1] = overall_scale(rng)
-                    scale = np.append(1, np.full(spec.coefficients - 1, precision[-1]))
+                    slope_scale[j] = overall_scale(rng)
+                    scale = np.append(1, np.full(spec.coefficients - 1, slope_scale[j]))
                     centre[:-1] = rng.normal(pool.centre_mean, np.sqrt(scale / pool.centre_precision))
                     precision[:-1] = rng.gamma(pool.precision_shape, 1 / (scale * pool.precision_rate))
                 nu = rng.gamma(spec.nu_prior.shape, 1 / spec.nu_prior.rate, (m, 1))
@@ -71,7 +81,14 @@ class Plain:
             centres.append(centre)
             precisions.append(precision)
         log_alpha -= np.logaddexp.reduce(log_alpha)
-        return State(log_alpha, np.hstack(theta), np.array(shared), np.hstack(centres), np.hstack(precisions))
+        return ChainState(
+            log_alpha,
+            np.hstack(theta),
+            np.array(shared),
+            np.hstack(centres),
+            np.hstack(precisions),
+            slope_scale,
+        )
 
     def draw_complete(self, specs, state, rng):
         """Lower and upper ends of shape (column, row), and the regressors."""

@@ -6,8 +6,8 @@ import numpy as np
 import yaml
 
 import mixexp
-from mixexp.errors import MixexpError
 from mixexp.experiments.populations.listed import ListedTruth
+from mixexp.support.errors import MixexpError
 
 SHRUNK = "summary_estimators:Shrunk"
 

@@ -11,17 +11,17 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from mixexp.arrays import Floats
 from mixexp.columns import Column, Ordered
-from mixexp.errors import MixexpError
 from mixexp.experiments.populations.base import Population, Truth
-from mixexp.experiments.populations.coordinates import Coordinate
-from mixexp.experiments.rate import Rate, minimax_rate
+from mixexp.experiments.populations.grid_column import GridColumn
+from mixexp.experiments.populations.rate import Rate, minimax_rate
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
 
 MAX_BUMPS = 10_000_000
 
 
-class SmoothCoordinate(Coordinate):
+class SmoothColumn(GridColumn):
     smoothness: Annotated[float, Field(ge=0, le=1000)]
 
 
@@ -33,7 +33,7 @@ class Boxes(NamedTuple):
 
 
 class Bumps(Population):
-    columns: dict[str, SmoothCoordinate] = Field(min_length=1, max_length=20)
+    columns: dict[str, SmoothColumn] = Field(min_length=1, max_length=20)
 
     amplitude: PositiveFloat = 1.0
     """A. It must be below 1 / Γ_n, so that the density stays positive."""

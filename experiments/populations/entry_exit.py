@@ -15,12 +15,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 from scipy.special import comb
 
-from mixexp.arrays import Floats, Integers
 from mixexp.columns import Ordered
-from mixexp.errors import MixexpError
 from mixexp.experiments.populations.base import Population, Truth
 from mixexp.experiments.populations.listed import ListedTruth
-from mixexp.options import Options
+from mixexp.options.base import Options
+from mixexp.support.arrays import Floats, Integers
+from mixexp.support.errors import MixexpError
 
 NAMES = ("market_size", "firms", "exits", "entrants")
 TOLERANCE = 1e-11

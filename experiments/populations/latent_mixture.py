@@ -13,13 +13,14 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 from scipy.special import ndtr
 
-from mixexp.arrays import Floats, blocks
 from mixexp.columns import Column, Ordered
 from mixexp.density import Axes
-from mixexp.errors import suggest
 from mixexp.experiments.populations.base import Population, Truth
-from mixexp.experiments.populations.coordinates import Coordinate
-from mixexp.options import Options
+from mixexp.experiments.populations.grid_column import GridColumn
+from mixexp.options.base import Options
+from mixexp.probability.product_grid import sum_of_products
+from mixexp.support.arrays import Floats, blocks
+from mixexp.support.errors import suggest
 
 LATTICE_RADIUS = 6.0
 MAX_LATTICE_POINTS = 50_000
@@ -79,7 +80,7 @@ class Component(Options):
 class LatentMixture(Population):
     """A smooth truth: the first and last level of a discrete column take the tails beyond [0, 1]."""
 
-    columns: dict[str, Coordinate] = Field(min_length=1, max_length=100)
+    columns: dict[str, GridColumn] = Field(min_length=1, max_length=100)
     components: tuple[Component, ...] = Field(default=(Component(),), min_length=1, max_length=1000)
 
     @model_validator(mode="after")
@@ -117,15 +118,11 @@ class LatentTruth(Truth):
 
     def grid(self, axes: Axes) -> Floats:
         listed = {j: axis for j, axis in enumerate(axes) if axis is not None}
-        shape = [len(axis) for axis in listed.values()]
-        total = np.zeros(shape)
-        for block in blocks(len(self.normals.weights), max(math.prod(shape[:-1]), shape[-1])):
-            *first, last = (self._table(j, axis, block) for j, axis in listed.items())
-            product = self.normals.weights[block, None]
-            for table in first:
-                product = (product[:, :, None] * table[:, None]).reshape(len(table), -1)
-            total += (product.T @ last).reshape(shape)
-        return total
+
+        def factors(block: slice) -> tuple[Floats, list[Floats]]:
+            return self.normals.weights[block], [self._table(j, axis, block).T for j, axis in listed.items()]
+
+        return sum_of_products([len(axis) for axis in listed.values()], len(self.normals.weights), factors)
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         chosen = rng.choice(len(self.normals.weights), size=n, p=self.normals.weights)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mixexp.arrays import Floats
 from mixexp.columns import Column
 from mixexp.data import Data
 from mixexp.estimators.frequency import Shares
 from mixexp.experiments.populations.base import Truth
+from mixexp.support.arrays import Floats
 
 
 class ListedTruth(Shares, Truth):

@@ -4,10 +4,10 @@ from abc import abstractmethod
 
 import numpy as np
 
-from mixexp.arrays import Floats, blocks
 from mixexp.columns import Continuous
 from mixexp.density import Conditional
 from mixexp.experiments.populations.base import Truth
+from mixexp.support.arrays import Floats, blocks
 
 # The marginal of y sums over so many midpoints in x, which is good to about six decimals.
 MIDPOINTS = 2_000

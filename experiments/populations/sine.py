@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mixexp.arrays import Floats
 from mixexp.columns import Continuous
 from mixexp.density import Axes
 from mixexp.experiments.populations.base import Population, Truth
 from mixexp.experiments.populations.regression import RegressionTruth
+from mixexp.support.arrays import Floats
 
 GRID_POINTS = 100
 INNER = 0.9

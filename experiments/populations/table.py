@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from mixexp.columns import is_discrete
-from mixexp.errors import MixexpError
 from mixexp.experiments.populations.base import Population, Truth
 from mixexp.experiments.populations.listed import ListedTruth
-from mixexp.inference import to_data
-from mixexp.reading import read_table
+from mixexp.support.errors import MixexpError
+from mixexp.tables.read import read_table
+from mixexp.tables.to_data import to_data
 
 
 class Table(Population):

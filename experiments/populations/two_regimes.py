@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from mixexp.arrays import Floats
 from mixexp.columns import Continuous
 from mixexp.density import Axes
 from mixexp.experiments.populations.base import Population, Truth
 from mixexp.experiments.populations.regression import RegressionTruth
+from mixexp.support.arrays import Floats
 
 FIRST_SD, SECOND_SD = 0.1, 0.2
 

@@ -3,11 +3,17 @@
 import math
 import re
 import shutil
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from rich.box import Box
+from rich.console import Console
+from rich.table import Table
+
+RULE_UNDER_HEADER = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
 LATEX_WIDTH = 78
 LATEX_ROWS = 40
 LATEX_ESCAPES = {
@@ -32,7 +38,7 @@ LATEX_ESCAPES = {
 
 
 @dataclass(frozen=True)
-class Sheet:
+class DisplayTable:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -40,9 +46,9 @@ class Sheet:
 
     def widths(self) -> list[int]:
         columns = zip(self.header, *self.rows, strict=True)
-        return [max(len(line) for cell in column for line in cell.split("\n")) for column in columns]
+        return [max(len(line) for text in column for line in text.split("\n")) for column in columns]
 
-    def narrowed(self, width: int) -> Iterator["Sheet"]:
+    def narrowed(self, width: int) -> Iterator["DisplayTable"]:
         """The same table in pieces of at most this width, each of which repeats the first column."""
         first, *others = self.widths()
         pieces, used = [[0]], first
@@ -54,7 +60,7 @@ class Sheet:
             used += 2 + wide
         for piece in pieces:
             rows = [[row[j] for j in piece] for row in self.rows]
-            yield Sheet(
+            yield DisplayTable(
                 self.title if piece is pieces[0] else f"{self.title} (continued)",
                 [self.header[j] for j in piece],
                 rows if piece is pieces[0] else [row for row in rows if any(row[1:])],
@@ -73,54 +79,67 @@ def with_error(value: float, error: float, sign: str = "") -> str:
     return f"{round(value, decimals):{sign}.{shown}f} ({round(error, decimals):.{shown}f})"
 
 
-def as_text(sheet: Sheet) -> str:
+def as_text(table: DisplayTable) -> str:
     width = shutil.get_terminal_size(fallback=(130, 0)).columns
-    pieces = []
-    for piece in sheet.narrowed(width):
-        widths = piece.widths()
-        rows = [piece.header, ["-" * wide for wide in widths], *piece.rows]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        pieces.append("\n".join([piece.title, "", *lines, *textwrap.wrap(piece.note, min(width, 110))]))
+    pieces = (
+        "\n".join([piece.title, "", *_aligned(piece), *textwrap.wrap(piece.note, min(width, 110))])
+        for piece in table.narrowed(width)
+    )
     return "\n\n".join(pieces)
 
 
-def as_markdown(sheet: Sheet) -> str:
-    rows = [[_markdown(cell) for cell in row] for row in [sheet.header, *sheet.rows]]
-    rows.insert(1, ["---"] * len(sheet.header))
-    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return f"### {_markdown(sheet.title)}\n\n{table}\n\n{_markdown(sheet.note)}".rstrip()
+def _aligned(table: DisplayTable) -> list[str]:
+    grid = Table(*table.header, box=RULE_UNDER_HEADER, show_edge=False, padding=(0, 1, 0, 0))
+    for row in table.rows:
+        grid.add_row(*row)
+    # So wide that rich never cuts a number short, and with labels as plain text.
+    console = Console(width=sys.maxsize, markup=False, emoji=False, highlight=False, color_system=None)
+    with console.capture() as captured:
+        console.print(grid)
+    return [line.rstrip() for line in captured.get().splitlines()]
 
 
-def as_latex(sheet: Sheet) -> str:
+def as_markdown(table: DisplayTable) -> str:
+    rows = [[_markdown(text) for text in row] for row in [table.header, *table.rows]]
+    rows.insert(1, ["---"] * len(table.header))
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"### {_markdown(table.title)}\n\n{lines}\n\n{_markdown(table.note)}".rstrip()
+
+
+def as_latex(table: DisplayTable) -> str:
     """Floats that need the booktabs package alone, cut to fit a page."""
-    header = [name.replace("[", "\n[", 1) for name in sheet.header]
-    pages = (sheet.rows[start : start + LATEX_ROWS] for start in range(0, len(sheet.rows), LATEX_ROWS))
+    header = [name.replace("[", "\n[", 1) for name in table.header]
+    pages = (table.rows[start : start + LATEX_ROWS] for start in range(0, len(table.rows), LATEX_ROWS))
     pieces = (
-        piece for rows in pages for piece in replace(sheet, header=header, rows=rows).narrowed(LATEX_WIDTH)
+        piece for rows in pages for piece in replace(table, header=header, rows=rows).narrowed(LATEX_WIDTH)
     )
     return "\n\n".join(map(_latex_table, pieces))
 
 
-def _latex_table(sheet: Sheet) -> str:
-    stacks = (r"\\".join(map(_latex, name.split("\n"))) for name in sheet.header)
+def _latex_table(table: DisplayTable) -> str:
+    stacks = (r"\\".join(map(_latex, name.split("\n"))) for name in table.header)
     lines = [
         r"\begin{table}[!htbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{_latex(sheet.title)}}}\smallskip",
-        rf"\begin{{tabular}}{{{'l' * len(sheet.header)}}}",
+        rf"\caption{{{_latex(table.title)}}}\smallskip",
+        rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
         r"\toprule",
         " & ".join(rf"\shortstack[l]{{{name}}}" if r"\\" in name else name for name in stacks) + r" \\",
         r"\midrule",
-        *(" & ".join(map(_latex, row)) + r" \\" for row in sheet.rows),
+        *(" & ".join(map(_latex, row)) + r" \\" for row in table.rows),
         r"\bottomrule",
         r"\end{tabular}",
-        *([rf"\par\smallskip {_latex(sheet.note)}"] if sheet.note else []),
+        *([rf"\par\smallskip {_latex(table.note)}"] if table.note else []),
         r"\end{table}",
     ]
     return "\n".join(lines)
 
 
-FORMATS: dict[str, Callable[[Sheet], str]] = {"table": as_text, "markdown": as_markdown, "latex": as_latex}
+FORMATS: dict[str, Callable[[DisplayTable], str]] = {
+    "table": as_text,
+    "markdown": as_markdown,
+    "latex": as_latex,
+}
 
 
 def _markdown(text: str) -> str:

@@ -6,9 +6,9 @@ from importlib import resources
 
 import jinja2
 
-from mixexp.experiments.summary import sheets
+from mixexp.experiments.summary import display_tables
 from mixexp.experiments.summary.study import Study
-from mixexp.files import write_whole
+from mixexp.support.files import write_whole
 
 MAX_FAILURES_SHOWN = 50
 
@@ -17,7 +17,7 @@ def write_report(study: Study, figures: bool) -> None:
     """With `figures`, draw them too."""
     pictures = []
     if figures:
-        from mixexp.experiments.summary.figures import write_figures
+        from mixexp.experiments.summary.figures.draw import write_figures
 
         pictures = [
             (name, caption, base64.b64encode(png).decode()) for name, caption, png in write_figures(study)
@@ -31,10 +31,10 @@ def write_report(study: Study, figures: bool) -> None:
         done=len(study.tables.errors),
         seconds=study.tables.diagnostics["seconds"].sum(),
         warnings=study.warnings(),
-        means=[*sheets.mean_sheets(study), *sheets.slope_sheets(study)],
-        comparisons=list(sheets.comparison_sheets(study)),
+        means=[*display_tables.mean_tables(study), *display_tables.slope_tables(study)],
+        comparisons=list(display_tables.comparison_tables(study)),
         pictures=pictures,
-        diagnostics=list(sheets.diagnostic_sheets(study)),
+        diagnostics=list(display_tables.diagnostic_tables(study)),
         failed=len(failures),
         failures=failures.head(MAX_FAILURES_SHOWN).to_dict("split"),
         config=(folder.path / "config.yaml").read_text(encoding="utf-8"),

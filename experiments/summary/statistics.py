@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from mixexp.arrays import Floats
-from mixexp.errors import MixexpError
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
 
 
 @dataclass(frozen=True)

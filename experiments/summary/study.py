@@ -8,13 +8,13 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from mixexp.arrays import Floats
-from mixexp.errors import MixexpError, suggest
-from mixexp.experiments.folder import RunFolder
-from mixexp.experiments.manifest import Cell
-from mixexp.experiments.metrics import SIMULATION_ERROR
 from mixexp.experiments.populations.base import Population
+from mixexp.experiments.scoring.metrics import SIMULATION_ERROR
+from mixexp.experiments.storage.folder import RunFolder
+from mixexp.experiments.storage.manifest import Arm
 from mixexp.experiments.summary.statistics import Mean, Paired, Precision, mean_of, paired, slopes
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError, suggest
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Group:
 
     population: str
     n: int
-    cells: dict[str, Cell]
+    arms: dict[str, Arm]
     """By estimator, in the config's order."""
 
     errors: dict[str, dict[str, Floats]]
@@ -72,8 +72,8 @@ class Study:
         """`summary.csv`. An estimator with no finished fit has rows too, so that its failures are counted."""
         rows = []
         for group in self.groups:
-            for estimator, cell in group.cells.items():
-                head = (group.population, group.n, estimator, cell.kind, str(cell.options.get("m", "")))
+            for estimator, arm in group.arms.items():
+                head = (group.population, group.n, estimator, arm.kind, str(arm.options.get("m", "")))
                 for metric in group.errors or ["l1"]:
                     mean = group.means.get(metric, {}).get(estimator, mean_of(np.empty(0)))
                     if mean.replicates or not group.done[estimator]:
@@ -89,7 +89,7 @@ class Study:
         """`comparisons.csv`: every other estimator against the baseline."""
         rows, precision = [], self.precision or DEFAULT_PRECISION
         for group in self.groups:
-            for estimator in group.cells:
+            for estimator in group.arms:
                 for metric, errors in group.errors.items():
                     if estimator != self.baseline and estimator in errors and self.baseline in errors:
                         pair = paired(errors[estimator], errors[self.baseline], precision)
@@ -127,7 +127,7 @@ class Study:
 
     def _find_baseline(self, wanted: str | None) -> str:
         """A whole label, or words that only one label has, such as `m=variable`. By default the first."""
-        labels = list(dict.fromkeys(cell.estimator for cell in self.folder.cells))
+        labels = list(dict.fromkeys(arm.estimator for arm in self.folder.arms))
         if wanted is None or wanted in labels:
             return wanted or labels[0]
         matches = [label for label in labels if set(wanted.split()) <= set(label.split())]
@@ -137,33 +137,33 @@ class Study:
         raise MixexpError(f"The baseline '{wanted}' is not one estimator of {self.folder.path}. {remedy}")
 
     def _groups(self) -> list[Group]:
-        planned: dict[tuple[str, int], dict[str, Cell]] = {}
-        for cell in self.folder.cells:
-            planned.setdefault((cell.population, cell.n), {})[cell.estimator] = cell
+        planned: dict[tuple[str, int], dict[str, Arm]] = {}
+        for arm in self.folder.arms:
+            planned.setdefault((arm.population, arm.n), {})[arm.estimator] = arm
         errors, failures = (
             table.groupby(KEYS[:2]).indices for table in (self.tables.errors, self.tables.failures)
         )
         return [
             self._group(
                 *key,
-                cells,
+                arms,
                 self.tables.errors.iloc[errors.get(key, [])],
                 self.tables.failures.iloc[failures.get(key, [])],
             )
-            for key, cells in planned.items()
+            for key, arms in planned.items()
         ]
 
     def _group(
-        self, population: str, n: int, cells: dict[str, Cell], rows: pd.DataFrame, failures: pd.DataFrame
+        self, population: str, n: int, arms: dict[str, Arm], rows: pd.DataFrame, failures: pd.DataFrame
     ) -> Group:
         errors = {}
         for metric in self.tables.metrics:
             wide = rows.pivot(index="replicate", columns="estimator", values=metric).dropna(axis=1, how="all")
-            if found := {label: wide[label].to_numpy(float) for label in cells if label in wide}:
+            if found := {label: wide[label].to_numpy(float) for label in arms if label in wide}:
                 errors[metric] = found
         simulated = [np.nanmax(values) for values in errors.pop(SIMULATION_ERROR, {}).values()]
         done, failed = (
-            {label: int(counts.get(label, 0)) for label in cells}
+            {label: int(counts.get(label, 0)) for label in arms}
             for counts in (rows["estimator"].value_counts(), failures["estimator"].value_counts())
         )
-        return Group(population, n, cells, errors, done, failed, float(max(simulated, default=0)))
+        return Group(population, n, arms, errors, done, failed, float(max(simulated, default=0)))

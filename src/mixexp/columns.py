@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import expit
 
-from mixexp.arrays import Floats
-from mixexp.errors import MixexpError, suggest
-from mixexp.options import Options
+from mixexp.options.base import Options
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError, suggest
 
 Level = bool | int | float | str
 
@@ -38,6 +38,11 @@ class Levelled(BaseColumn):
     def size(self) -> int:
         return len(self.levels)
 
+    @property
+    def has_numbers(self) -> bool:
+        """Whether the levels are numbers rather than labels. False and true count as 0 and 1."""
+        return not any(isinstance(level, str) for level in self.levels)
+
     def codes(self) -> Floats:
         return np.arange(self.size, dtype=float)
 
@@ -51,24 +56,72 @@ class Bins(Options):
 
 
 class Ordered(Levelled):
-    kind: Literal["ordered"] = "ordered"
+    """Finitely many levels in order. A value's code is its level's rank from 0.
 
+    Parameters
+    ----------
+    name : str
+    levels : sequence of numbers or labels
+    bins : Bins, optional
+        Set when each level is the median of a range of values, and stands for all of them.
+
+    Examples
+    --------
+    >>> Ordered(name="grade", levels=("low", "mid", "high")).codes().tolist()
+    [0.0, 1.0, 2.0]
+    """
+
+    kind: Literal["ordered"] = "ordered"
     bins: Bins | None = None
-    """Set when each level is the median of a range of values, and stands for all of them."""
 
 
 class Unordered(Levelled):
+    """Labels without an order. A value's code is its level's position from 0.
+
+    Parameters
+    ----------
+    name : str
+    levels : sequence of numbers or labels
+
+    Examples
+    --------
+    >>> Unordered(name="sector", levels=("farm", "mill")).size
+    2
+    """
+
     kind: Literal["unordered"] = "unordered"
 
 
 class Count(BaseColumn):
-    """0, 1, 2, ... with no last level."""
+    """0, 1, 2, ... with no last level. A value is its own code.
+
+    Parameters
+    ----------
+    name : str
+
+    Examples
+    --------
+    >>> is_discrete(Count(name="visits"))
+    True
+    """
 
     kind: Literal["count"] = "count"
 
 
 class Continuous(BaseColumn):
-    """A real number strictly between its bounds. Smoothers see it after a log or logit map."""
+    """A real number, which is its own code. Smoothers see a bounded one after a log or logit map.
+
+    Parameters
+    ----------
+    name : str
+    lower, upper : float, optional
+        Values lie strictly between these.
+
+    Examples
+    --------
+    >>> Continuous(name="share", lower=0, upper=1).to_line(np.array([0.5])).tolist()
+    [0.0]
+    """
 
     kind: Literal["continuous"] = "continuous"
     lower: float | None = None
@@ -111,7 +164,18 @@ class Continuous(BaseColumn):
 
 
 class Semicontinuous(BaseColumn):
-    """A point mass at `bound` and a density above it."""
+    """A point mass at a bound and a density above it. A value is its own code.
+
+    Parameters
+    ----------
+    name : str
+    bound : float, default 0
+
+    Examples
+    --------
+    >>> is_discrete(Semicontinuous(name="hours"))
+    False
+    """
 
     kind: Literal["semicontinuous"] = "semicontinuous"
     bound: float = 0.0
@@ -122,6 +186,10 @@ Column = Annotated[Ordered | Unordered | Count | Continuous | Semicontinuous, Fi
 
 def is_discrete(column: Column) -> bool:
     return isinstance(column, Levelled | Count)
+
+
+def bins_of(column: Column) -> Bins | None:
+    return column.bins if isinstance(column, Ordered) else None
 
 
 def positions(columns: Sequence[Column], names: Sequence[str]) -> list[int]:

@@ -6,20 +6,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from mixexp.arrays import Booleans, Floats, Integers
-from mixexp.cells import find_cells
-from mixexp.choices import build_estimator, default_label, read_choice
 from mixexp.columns import Count
-from mixexp.constraints import checked_constraints
-from mixexp.convergence import chains_agree
 from mixexp.data import Data, distinct_rows
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Estimator
-from mixexp.fit import Fit, settle_seed
-from mixexp.inference import announce, encode_table
-from mixexp.question import Names, find_columns
-from mixexp.reading import Table, as_frame
-from mixexp.states import keeping
+from mixexp.density import Conditional, conditional_at
+from mixexp.diagnostics.convergence import chains_agree
+from mixexp.estimators.choice import build_estimator, default_label, read_choice
+from mixexp.fit import Estimator, Fit, refuse_in_advance, settle_seed
+from mixexp.prediction.request import Names, find_columns
+from mixexp.probability.constraints import checked_constraints
+from mixexp.probability.rows import keeping
+from mixexp.support.arrays import Booleans, Floats, Integers
+from mixexp.support.errors import MixexpError
+from mixexp.tables.raw_column import find_column
+from mixexp.tables.read import Table, as_frame
+from mixexp.tables.to_data import announce, encode_table
 
 logger = logging.getLogger(__name__)
 
@@ -39,17 +39,42 @@ def compare(
     cluster: str | None = None,
     seed: int | None = None,
 ) -> pd.DataFrame:
-    """Each estimator's mean log score per held-out row, and its difference from the best one's.
+    """Score estimators on held-out rows of a table, with the same folds for all.
 
-    Estimators are objects, kinds, or a mapping from labels to objects. With a `target`, the score is of its
-    distribution conditional on the `given` columns. `cluster` names a column, such as the market of a panel,
-    whose rows stay in one fold and are one unit in the standard errors.
+    Parameters
+    ----------
+    table : DataFrame or path
+    estimators : sequence or mapping, default ("kernel", "mixture", "regression_mixture")
+        Kinds or `Estimator` objects, or a mapping from labels to objects.
+    columns, count, seed
+        As for `Estimator.fit`.
+    target, given : str or sequence of str, optional
+        Score this conditional distribution. By default the joint one is scored.
+    folds : int, default 5
+    cluster : str, optional
+        A column, such as the market of a panel, whose rows stay in one fold and are one unit in the
+        standard errors.
+
+    Returns
+    -------
+    DataFrame
+        For each `estimator`, its mean `log_score` per held-out row and its `difference` from the best one,
+        with their standard errors `se` and `difference_se`.
+
+    Examples
+    --------
+    >>> markets = mixexp.simulate("entry_exit", 300, seed=1)
+    >>> logits = {"constant": mixexp.Logit(degree=0), "linear": mixexp.Logit()}
+    >>> scores = mixexp.compare(markets, logits, target="exits", given=["firms", "market_size"], seed=1)
+    >>> scores.loc[scores["log_score"].idxmax(), "estimator"]
+    'linear'
     """
     data, units = _read(as_frame(table), columns, count, cluster)
     announce(data)
     targets, others = find_columns(data.columns, target, given)
+    conditional = conditional_at(data.columns, targets + others) if len(targets) == 1 else None
     labelled = {
-        label: _prepared(estimator, data, targets, others)
+        label: _prepared(label, estimator, data, conditional)
         for label, estimator in _labelled(estimators).items()
     }
     split_seed, *fit_seeds = np.random.SeedSequence(settle_seed(seed)).generate_state(1 + MAX_FOLDS).tolist()
@@ -66,7 +91,8 @@ def compare(
         for label, estimator in labelled.items():
             logger.info("Fold %d of %d: %s", fold, folds, label)
             fit = Fit.compute(estimator, training, fit_seed)
-            if "m_rhat" in fit.estimate.statistics and not chains_agree(fit.estimate.statistics):
+            _refuse_another_conditional(label, fit.density.only, conditional)
+            if not chains_agree(fit.estimate.statistics):
                 logger.warning("The chains of %s have not converged in fold %d.", label, fold)
             scores[label].append(log_scores(fit, rows[tested], targets, others))
     clusters = None if cluster is None else np.concatenate(groups).astype(np.int64)
@@ -81,12 +107,12 @@ def _read(
     data = Data.from_rows(columns, rows, counts)
     if cluster is None:
         return data, data
-    cells = find_cells(frame, cluster)
+    raw = find_column(frame, cluster)
     # Numbered in sorted order, so that the order of the file's rows does not change the folds.
-    ranks = np.unique(cells.texts, return_inverse=True)[1]
-    numbers = cells.spread(np.where(cells.is_word | ~np.isnan(cells.numbers), ranks, np.nan))
+    ranks = np.unique(raw.texts, return_inverse=True)[1]
+    numbers = raw.spread(np.where(raw.is_word | ~np.isnan(raw.numbers), ranks, np.nan))
     if np.isnan(numbers[counts > 0]).any():
-        raise MixexpError(f"{cells.title} has missing values. Give every row its cluster.")
+        raise MixexpError(f"{raw.title} has missing values. Give every row its cluster.")
     return data, Data.from_rows([*columns, Count(name=cluster)], np.column_stack([rows, numbers]), counts)
 
 
@@ -108,18 +134,19 @@ def _with_label(estimator: Estimator | str) -> tuple[str, Estimator]:
     return default_label(estimator.kind, options), estimator
 
 
-def _prepared(estimator: Estimator, data: Data, targets: list[int], given: list[int]) -> Estimator:
+def _prepared(label: str, estimator: Estimator, data: Data, scored: Conditional | None) -> Estimator:
     """Aim it at the conditional that is scored, and refuse it before any work if it cannot be fitted."""
-    names = [column.name for column in data.columns]
-    aim: dict[str, object] = {}
-    if "target" in type(estimator).model_fields and len(targets) == 1:
-        aim = {"target": names[targets[0]], "given": tuple(names[j] for j in given)}
-    if any(getattr(estimator, key, None) not in (None, aim.get(key)) for key in ("target", "given")):
-        raise MixexpError(f"The {estimator.kind} estimator has its own target. Give it to compare instead.")
-    estimator = estimator.for_own_data(**aim)
-    estimator.check(data.columns)
+    estimator = estimator.for_own_data()
+    estimator = estimator.aimed_at(scored) if scored else estimator
+    _refuse_another_conditional(label, estimator.conditional(data.columns), scored)
+    refuse_in_advance(estimator, data.columns)
     checked_constraints(estimator.constraints, data)
     return estimator
+
+
+def _refuse_another_conditional(label: str, own: Conditional | None, scored: Conditional | None) -> None:
+    if own and not own.matches(scored):
+        raise MixexpError(f"{label} has its own target, and fits only {own}. Score that, or leave it out.")
 
 
 def _held_out(units: Data, clustered: bool, folds: int, rng: np.random.Generator) -> list[Integers]:

@@ -6,13 +6,28 @@ from typing import Self
 
 import numpy as np
 
-from mixexp.arrays import Floats, Integers
 from mixexp.columns import Column
+from mixexp.support.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Distinct rows in sorted order, so that the order of a file's rows never changes a fit."""
+    """A sample as estimators see it. `from_rows` makes one.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+    rows : ndarray of shape (distinct rows, columns)
+        Codes, in sorted order, so that the order of a file's rows never changes a fit. NaN is missing.
+    counts : ndarray of int
+        The frequency of each row. `n` is their sum.
+
+    Examples
+    --------
+    >>> data = mixexp.Data.from_rows([Count(name="visits")], [[2], [0], [2]])
+    >>> data.rows.tolist(), data.counts.tolist(), data.n
+    ([[0.0], [2.0]], [1, 2], 3)
+    """
 
     columns: tuple[Column, ...]
     rows: Floats
@@ -20,6 +35,7 @@ class Data:
 
     @classmethod
     def from_rows(cls, columns: Sequence[Column], rows: Floats, counts: Integers | None = None) -> Self:
+        """From rows of codes in any order, each of which occurs once or `counts` times."""
         distinct, which = distinct_rows(np.asarray(rows, dtype=float))
         totals = np.bincount(which, weights=counts, minlength=len(distinct)).astype(np.int64)
         return cls(tuple(columns), distinct[totals > 0], totals[totals > 0])

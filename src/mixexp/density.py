@@ -7,10 +7,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import BeforeValidator
 
-from mixexp.arrays import Floats, blocks
 from mixexp.columns import Column
-from mixexp.errors import MixexpError
-from mixexp.options import Options
+from mixexp.options.base import Options
+from mixexp.support.arrays import Floats, blocks, log_mean_exp
+from mixexp.support.errors import MixexpError
 
 Axes = Sequence[Floats | None]
 """A product grid: codes for each column, or None for a column that is summed out."""
@@ -24,25 +24,48 @@ class Conditional(Options):
         tuple[str, ...], BeforeValidator(lambda names: (names,) if isinstance(names, str) else names)
     ] = ()
 
+    def __str__(self) -> str:
+        return self.target + (f" given {', '.join(self.given)}" if self.given else "")
+
+    def matches(self, other: "Conditional | None") -> bool:
+        """Whether it is the same but for the order of the given columns."""
+        return other is not None and (self.target, set(self.given)) == (other.target, set(other.given))
+
+
+def conditional_at(columns: Sequence[Column], places: Sequence[int]) -> Conditional:
+    """From the position of the target, then those of the given columns."""
+    target, *given = (columns[j].name for j in places)
+    return Conditional(target=target, given=tuple(given))
+
 
 class Density(ABC):
-    """A distribution over rows of codes, one per posterior draw. Only `log_prob` must be written.
+    """A distribution over rows of codes, one per posterior draw.
 
-    Conditionals, intervals, metrics and log scores are built on top of it. The other methods are
-    faster or exact routes to the same numbers.
+    Subclasses set `columns` and write `log_prob`. Conditionals, intervals, metrics and log scores are built on
+    that. The other methods are faster or exact routes to the same numbers.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+    draws : int, default 1
+        Draws of all chains together, chain by chain. A point estimate has one.
+    only : Conditional, optional
+        Set when just this conditional is estimated. `log_prob` then gives the conditional, or 0 where the
+        target is NaN, so that the usual ratio of a joint to a marginal still holds.
+    marginal_error : float, default 0
+        A bound on the relative error of the posterior mean, where summing a column out is not exact.
+
+    Examples
+    --------
+    >>> density = mixexp.Frequency().fit(pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 1, 1]})).density
+    >>> np.exp(density.log_prob(np.array([[0, 1], [np.nan, 1]]))).round(2).tolist()
+    [[0.25, 0.75]]
     """
 
     columns: tuple[Column, ...]
-
     draws: int = 1
-    """Draws of all chains together, chain by chain. A point estimate has one."""
-
     only: Conditional | None = None
-    """Set when just this conditional is estimated. `log_prob` then gives the conditional, or 0 where the
-    target is NaN, so that the usual ratio of a joint to a marginal still holds."""
-
     marginal_error: float = 0.0
-    """A bound on the relative error of the posterior mean, where summing a column out is not exact."""
 
     @abstractmethod
     def log_prob(self, rows: Floats) -> Floats:
@@ -87,10 +110,3 @@ def grid_rows(axes: Axes) -> Floats:
     """Every row of a product grid, the last column varying fastest."""
     filled = [np.array([np.nan]) if axis is None else axis for axis in axes]
     return np.stack(np.meshgrid(*filled, indexing="ij"), axis=-1).reshape(-1, len(axes)).astype(float)
-
-
-def log_mean_exp(log_values: Floats) -> Floats:
-    """The log of the mean over the first axis. Several times faster than SciPy's general `logsumexp`."""
-    top = np.nan_to_num(log_values.max(axis=0), neginf=0.0)
-    with np.errstate(divide="ignore"):
-        return np.asarray(top + np.log(np.exp(log_values - top).mean(axis=0)))

@@ -1,4 +1,4 @@
-"""A fitted estimator, as users hold it.
+"""An estimator, and the fit that it gives.
 
 Workers of an experiment import this module too, so what needs pandas is imported where it is used.
 """
@@ -7,34 +7,196 @@ from __future__ import annotations
 
 import logging
 import secrets
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from pydantic import field_validator
 
-from mixexp.constraints import checked_constraints, constrain
+from mixexp.columns import Column
 from mixexp.data import Data
-from mixexp.density import Density
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Estimate, Estimator
+from mixexp.density import Conditional, Density
+from mixexp.estimate import Estimate
+from mixexp.options.base import Kind, find_class, kind_of
+from mixexp.options.validation import build
+from mixexp.probability.constraints import Constraint, checked_constraints, constrain, split
+from mixexp.registry import ESTIMATORS
+from mixexp.support.errors import MixexpError
+from mixexp.support.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mixexp.diagnosis import Diagnosis
-    from mixexp.question import Names
-    from mixexp.reading import Table
+    from mixexp.diagnostics.report import Diagnosis
+    from mixexp.prediction.request import Names
+    from mixexp.tables.read import Table
 
 logger = logging.getLogger(__name__)
 
 MAX_STORED_BYTES = 2e9
 
 
+class Estimator(Kind):
+    """Frozen options with a way to estimate. Subclasses write `estimate` and `density`.
+
+    Options are the annotated fields of the class. A density is always rebuilt from the stored arrays, so a
+    saved fit predicts exactly as it did in memory.
+
+    Parameters
+    ----------
+    constraints : sequence of str, optional
+        Such as `exits <= firms`. Cells that break one get no probability, and each draw is renormalised.
+
+    Examples
+    --------
+    >>> class Uniform(mixexp.Density):
+    ...     def __init__(self, columns):
+    ...         self.columns = columns
+    ...
+    ...     def log_prob(self, rows):
+    ...         return -(~np.isnan(rows) @ np.log([column.size for column in self.columns]))[None]
+    >>> class Guess(mixexp.Estimator):
+    ...     def estimate(self, data, seed):
+    ...         return mixexp.Estimate()
+    ...
+    ...     def density(self, data, estimate):
+    ...         return Uniform(data.columns)
+    >>> Guess().fit(pd.DataFrame({"y": [0, 1, 1]})).predict(target="y")["estimate"].tolist()
+    [0.5, 0.5]
+    """
+
+    constraints: tuple[str, ...] = ()
+
+    fit_defaults: ClassVar[dict[str, Any]] = {}
+    """Defaults that differ when a user fits their own table rather than runs an experiment."""
+
+    @field_validator("constraints", mode="before")
+    @classmethod
+    def _one_constraint_is_a_list(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+    @field_validator("constraints")
+    @classmethod
+    def _constraints_are_comparisons(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(" ".join(split(text)) for text in texts)
+
+    @property
+    def kind(self) -> str:
+        """Its name in a config: a built-in one, or `package.module:Name`."""
+        return kind_of(self, ESTIMATORS)
+
+    @abstractmethod
+    def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
+        """The arrays learnt from `data`. Take all randomness from `seed`."""
+
+    @abstractmethod
+    def density(self, data: Data, estimate: Estimate) -> Density:
+        """The distribution that these arrays stand for."""
+
+    def check(self, columns: Sequence[Column]) -> None:
+        """Raise a MixexpError, before any work starts, if these columns cannot be fitted."""
+
+    def stored_bytes(self, columns: Sequence[Column]) -> int:
+        """About how large an estimate is, so that one too large for memory is refused in advance."""
+        return 0
+
+    def conditional(self, columns: Sequence[Column]) -> Conditional | None:
+        """The one conditional that it would fit to these columns. None for their joint distribution."""
+        return None
+
+    def aimed_at(self, conditional: Conditional, *, only_if_needed: bool = False) -> Self:
+        """Set to fit this conditional alone, as far as it can and its own options leave that open."""
+        return self
+
+    def fit(
+        self,
+        table: Table,
+        columns: Sequence[str] | None = None,
+        *,
+        count: str | None = None,
+        seed: int | None = None,
+    ) -> Fit:
+        """Fit a table, and log how its columns were understood and whether the fit is sound.
+
+        Parameters
+        ----------
+        table : DataFrame or path
+        columns : sequence of str, optional
+            Each as `NAME[:KIND[:RANGE]]`. By default all are used, and their kinds inferred.
+        count : str, optional
+            A column of row frequencies.
+        seed : int, optional
+            By default one is picked, and kept in the fit.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"firms": [0, 1, 2], "markets": [10, 25, 5]})
+        >>> mixexp.Kernel().fit(table, ["firms:ordered:0..3"], count="markets", seed=1)
+        <Fit of kernel to 40 rows of firms; seed 1>
+        """
+        from mixexp.tables.read import as_frame
+        from mixexp.tables.to_data import announce, to_data
+
+        estimator = self.for_own_data()
+        data = to_data(as_frame(table), columns, count)
+        announce(data)
+        fit = Fit.compute(estimator, data, settle_seed(seed))
+        diagnosis = fit.diagnose()
+        logger.log(logging.INFO if diagnosis.is_sound else logging.WARNING, "%s", diagnosis.verdict)
+        return fit
+
+    def for_own_data(self) -> Self:
+        """With `fit_defaults` for the options that the user left unset."""
+        return self.with_defaults(self.fit_defaults)
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        """With these values for the options that are unset or None."""
+        chosen = {name: getattr(self, name) for name in self.model_fields_set}
+        unset = {name: value for name, value in defaults.items() if chosen.get(name) is None}
+        return build(type(self), chosen | unset, self.kind)
+
+
+def refuse_in_advance(estimator: Estimator, columns: Sequence[Column]) -> None:
+    """Every check that needs no rows."""
+    estimator.check(columns)
+    for text in estimator.constraints:
+        Constraint(text, columns)
+    if (size := estimator.stored_bytes(columns)) > MAX_STORED_BYTES:
+        raise MixexpError(
+            f"One fit would hold {size / 1e9:,.1f} GB, and the limit is {MAX_STORED_BYTES / 1e9:g} GB. "
+            "Lower `keep`, `m`, `chains` or `iterations`."
+        )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
+    """An estimator fitted to a sample. `Estimator.fit` and `load` give one.
+
+    Attributes
+    ----------
+    estimator : Estimator
+    data : Data
+        The sample. Its `columns` are the table's columns as they were understood.
+    seed : int
+    estimate : Estimate
+    density : Density
+
+    Examples
+    --------
+    >>> fit = mixexp.Frequency().fit(pd.DataFrame({"y": ["no", "yes", "yes"]}), seed=1)
+    >>> fit.data.columns[0].levels
+    ('no', 'yes')
+    """
+
     estimator: Estimator
     data: Data
     seed: int
@@ -43,13 +205,8 @@ class Fit:
     @classmethod
     def compute(cls, estimator: Estimator, data: Data, seed: int) -> Fit:
         """Fit with exactly these options. Experiments and users' own tables both come through here."""
-        estimator.check(data.columns)
+        refuse_in_advance(estimator, data.columns)
         checked_constraints(estimator.constraints, data)
-        if (size := estimator.stored_bytes(data.columns)) > MAX_STORED_BYTES:
-            raise MixexpError(
-                f"The fit would take {size / 1e9:.1f} GB, and the limit is {MAX_STORED_BYTES / 1e9:.0f} GB. "
-                "Lower `keep`, `iterations` or `chains`."
-            )
         return cls(estimator, data, seed, estimator.estimate(data, np.random.SeedSequence(seed)))
 
     def __repr__(self) -> str:
@@ -58,6 +215,7 @@ class Fit:
 
     @cached_property
     def density(self) -> Density:
+        """The estimated distribution, within the estimator's constraints."""
         return constrain(
             self.estimator.density(self.data, self.estimate), self.data, self.estimator.constraints
         )
@@ -74,61 +232,149 @@ class Fit:
         all_states: bool = False,
         draws: bool = False,
     ) -> pd.DataFrame:
-        """The columns of each query, then `estimate`, `lower` and `upper`.
+        """Probabilities, densities, means or quantiles, with credible intervals.
 
-        With `rows` and no `target`, each row's joint probability or density. With a `target`, its
-        distribution, `mean` or `quantiles` conditional on the `given` columns. Without `rows`, the queries
-        are the states in the data, or `all_states`, and `n_obs` counts the data rows behind each. `draws`
-        adds the value under each posterior draw.
+        Parameters
+        ----------
+        rows : DataFrame or path, optional
+            The queries. By default the states in the data.
+        target : str or sequence of str, optional
+            The columns whose distribution is wanted. Without any, each row's joint probability or density.
+        given : str or sequence of str, optional
+            The columns to condition on.
+        mean : bool, default False
+            Give the target's mean, not its distribution.
+        quantiles : float or sequence of float, optional
+            Give these quantiles of the target.
+        interval : float, default 0.9
+            The probability of the equal-tailed interval.
+        all_states : bool, default False
+            Without `rows`, list every combination of the given columns, seen or not.
+        draws : bool, default False
+            Add the value under each posterior draw.
+
+        Returns
+        -------
+        DataFrame
+            The columns of each query, then `estimate`, `lower` and `upper`. Without `rows`, `n_obs` counts
+            the data rows in each state. A frame of `rows` keeps its index.
+
+        Examples
+        --------
+        >>> fit = mixexp.Frequency().fit(pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 1, 1]}))
+        >>> fit.predict(target="y", given="x", mean=True)[["x", "estimate", "n_obs"]]
+           x  estimate  n_obs
+        0  0       0.5      2
+        1  1       1.0      2
         """
-        from mixexp.prediction import predict
-        from mixexp.question import Question
-        from mixexp.reading import as_frame
+        from mixexp.prediction.predict import predict
+        from mixexp.prediction.request import Request
+        from mixexp.tables.read import as_frame
 
-        question = Question.ask(self.density, target, given, mean, quantiles, interval, draws)
+        request = Request.ask(self.density, target, given, mean, quantiles, interval, draws)
         frame = None if rows is None else as_frame(rows)
-        table = _stacked(predict(self.density, self.data, question, frame, all_states))
+        table = _stacked(predict(self.density, self.data, request, frame, all_states))
         return table.reset_index(drop=True) if frame is not rows or rows is None else table
 
     def sample(
         self, n: int = 1, *, given: Table | Mapping[str, Any] | None = None, seed: int | None = None
     ) -> pd.DataFrame:
-        """Rows from the posterior predictive distribution.
+        """Draw rows from the posterior predictive distribution.
 
-        `given` holds some columns fixed: values by name, or a table for each of whose rows `n` are drawn.
+        Parameters
+        ----------
+        n : int, default 1
+            How many rows to draw; with a table as `given`, for each of its rows.
+        given : mapping, DataFrame or path, optional
+            Values to hold fixed, by column.
+        seed : int, optional
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> fit = mixexp.Frequency().fit(pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 1, 1]}))
+        >>> fit.sample(3, given={"x": 1}, seed=1)["y"].tolist()
+        [1, 1, 1]
         """
-        from mixexp.reading import as_frame
-        from mixexp.sampling import sample
+        from mixexp.prediction.sample import sample
+        from mixexp.tables.read import as_frame
 
         fixed = given if given is None or isinstance(given, Mapping) else as_frame(given)
         return _stacked(sample(self.density, self.data, n, fixed, settle_seed(seed))).reset_index(drop=True)
 
     def diagnose(self) -> Diagnosis:
-        """Convergence figures, fitted against observed marginals, and a verdict."""
-        from mixexp.diagnosis import Diagnosis
+        """Check that the chains agree, and that the fitted marginals match the data.
 
-        return Diagnosis(self)
+        Returns
+        -------
+        Diagnosis
+            It prints as a report, and has a `verdict`, its tables, and `plot(path)`.
+
+        Examples
+        --------
+        >>> mixexp.Frequency().fit(pd.DataFrame({"y": [0, 1, 1]})).diagnose().verdict
+        'The fitted marginals match the data.'
+        """
+        from mixexp.diagnostics.report import Diagnosis
+
+        return Diagnosis(repr(self).strip("<>"), self.density, self.data, self.estimate)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit as HDF5. The file appears whole or not at all."""
-        from mixexp.fit_file import save
+        """Write the fit as HDF5, the data's rows included. The file appears whole or not at all.
 
-        save(self, path)
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> mixexp.Frequency().fit(pd.DataFrame({"y": [0, 1, 1]})).save("y.h5")
+        """
+        write_whole(Path(path), self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """The content of its file."""
+        from mixexp.fit_file import StoredFit, encode
+
+        options = self.estimator.model_dump_json()
+        return encode(StoredFit(self.estimator.kind, options, self.data, self.seed, self.estimate))
+
+    @classmethod
+    def from_bytes(cls, content: bytes, source: str) -> Fit:
+        """The inverse of `to_bytes`. Messages name `source`."""
+        from mixexp.fit_file import decode, reading
+
+        stored = decode(content, source)
+        kind = find_class(stored.kind, ESTIMATORS, Estimator)  # type: ignore[type-abstract]
+        with reading(source):
+            return cls(kind.model_validate_json(stored.options), stored.data, stored.seed, stored.estimate)
 
 
-def fit_table(
-    estimator: Estimator, table: Table, columns: Sequence[str] | None, count: str | None, seed: int | None
-) -> Fit:
-    from mixexp.inference import announce, to_data
-    from mixexp.reading import as_frame
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save`, `mixexp fit` or a run wrote.
 
-    estimator = estimator.for_own_data()
-    data = to_data(as_frame(table), columns, count)
-    announce(data)
-    fit = Fit.compute(estimator, data, settle_seed(seed))
-    diagnosis = fit.diagnose()
-    logger.log(logging.INFO if diagnosis.is_sound else logging.WARNING, "%s", diagnosis.verdict)
-    return fit
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> mixexp.Frequency().fit(pd.DataFrame({"y": [0, 1, 1]}), seed=1).save("y.h5")
+    >>> mixexp.load("y.h5")
+    <Fit of frequency to 3 rows of y; seed 1>
+    """
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise MixexpError(f"Cannot read {path}: {error.strerror}. Give a file from `mixexp fit`.") from None
+    return Fit.from_bytes(content, str(path))
 
 
 def settle_seed(seed: int | None) -> int:

@@ -2,10 +2,9 @@
 
 import io
 import json
-from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -14,12 +13,8 @@ from pydantic import TypeAdapter
 
 from mixexp.columns import Column
 from mixexp.data import Data
-from mixexp.errors import MixexpError
-from mixexp.estimators import KINDS
-from mixexp.estimators.base import Estimate, Estimator, Variable
-from mixexp.files import write_whole
-from mixexp.fit import Fit
-from mixexp.options import find_class
+from mixexp.estimate import Estimate, Variable
+from mixexp.support.errors import MixexpError
 
 FORMAT_VERSION = 1
 HDF5_FORMAT = ("v110", "v110")  # the oldest with compact chunks and checksums on its own structure
@@ -27,16 +22,30 @@ GROUPS = ("parameters", "posterior", "trace")
 COLUMNS = TypeAdapter(tuple[Column, ...])
 
 
-def save(fit: Fit, path: str | PathLike[str]) -> None:
-    write_whole(Path(path), to_bytes(fit))
+class StoredFit(NamedTuple):
+    """A fit as plain parts, which need no estimator's code to be read."""
+
+    kind: str
+    options: str
+    """As JSON."""
+    data: Data
+    seed: int
+    estimate: Estimate
 
 
-def to_bytes(fit: Fit) -> bytes:
+def encode(fit: StoredFit) -> bytes:
     """Built in memory, so that HDF5 needs no file locks and never meets a full disk."""
+    texts = {
+        "kind": fit.kind,
+        "options": fit.options,
+        "columns": COLUMNS.dump_json(fit.data.columns).decode(),
+        "seed": str(fit.seed),
+        "statistics": json.dumps(fit.estimate.statistics, default=float),
+    }
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", libver=HDF5_FORMAT) as file:
         file.attrs["format_version"] = FORMAT_VERSION
-        for name, text in _description(fit).items():
+        for name, text in texts.items():
             # Of fixed length, since HDF5's checksums do not cover other text.
             file.attrs.create(name, text.encode(), dtype=h5py.string_dtype(length=len(text.encode())))
         observed = {
@@ -50,45 +59,31 @@ def to_bytes(fit: Fit) -> bytes:
     return buffer.getvalue()
 
 
-def _description(fit: Fit) -> dict[str, str]:
-    return {
-        "kind": fit.estimator.kind,
-        "options": fit.estimator.model_dump_json(),
-        "columns": COLUMNS.dump_json(fit.data.columns).decode(),
-        "seed": str(fit.seed),
-        "statistics": json.dumps(fit.estimate.statistics, default=float),
-    }
+def decode(content: bytes, source: str) -> StoredFit:
+    with reading(source), h5py.File(io.BytesIO(content)) as file:
+        if file.attrs["format_version"] > FORMAT_VERSION:
+            raise MixexpError(f"{source} was written by a newer mixexp. Upgrade to read it.")
+        observed = _read_group(file["observed_data"])
+        columns = COLUMNS.validate_json(file.attrs["columns"])
+        groups = {name: _read_group(file[name]) for name in GROUPS if name in file}
+        return StoredFit(
+            file.attrs["kind"].decode(),
+            file.attrs["options"].decode(),
+            Data(columns, observed["rows"].values, observed["counts"].values),
+            int(file.attrs["seed"]),
+            Estimate(**groups, statistics=json.loads(file.attrs["statistics"])),
+        )
 
 
-def load(path: str | PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save`, `mixexp fit` or a run wrote."""
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Turn the errors that a damaged file causes into one message."""
     try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise MixexpError(f"Cannot read {path}: {error.strerror}. Give a file from `mixexp fit`.") from None
-    return from_bytes(content, str(path))
-
-
-def from_bytes(content: bytes, path: str) -> Fit:
-    try:
-        with h5py.File(io.BytesIO(content)) as file:
-            if file.attrs["format_version"] > FORMAT_VERSION:
-                raise MixexpError(f"{path} was written by a newer mixexp. Upgrade to read it.")
-            kind = file.attrs["kind"].decode()
-            estimator = find_class(kind, KINDS, Estimator)  # type: ignore[type-abstract]
-            observed = _read_group(file["observed_data"])
-            columns = COLUMNS.validate_json(file.attrs["columns"])
-            groups = {name: _read_group(file[name]) for name in GROUPS if name in file}
-            return Fit(
-                estimator.model_validate_json(file.attrs["options"]),
-                Data(columns, observed["rows"].values, observed["counts"].values),
-                int(file.attrs["seed"]),
-                Estimate(**groups, statistics=json.loads(file.attrs["statistics"])),
-            )
+        yield
     except (OSError, LookupError, ValueError, RuntimeError, TypeError, AttributeError) as error:
         reason = str(error).partition("\n")[0]
         raise MixexpError(
-            f"{path} is damaged, or is not a file from `mixexp fit` or a run: {reason}"
+            f"{source} is damaged, or is not a file from `mixexp fit` or a run: {reason}"
         ) from error
 
 

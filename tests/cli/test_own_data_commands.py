@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from own_tables import SHORT, WORKER_COLUMNS, markets, worker_fit, workers
 
 import mixexp
-from mixexp import prediction
 from mixexp.cli.main import main
-from mixexp.delimited import EXACT_FLOATS
+from mixexp.prediction import predict as prediction
+from mixexp.tables.delimited import EXACT_FLOATS
 
 SETTINGS = " ".join(f"--set {name}={value}" for name, value in SHORT.items())
 
@@ -136,7 +136,7 @@ def test_fit_loses_no_file():
         ("fit markets.csv -o m.h5 --set iteration=5", "Did you mean 'iterations'"),
         ("fit markets.csv -o m.h5 --constraint exits", "should compare a column"),
         ("fit markets.csv -o m.h5 --chains 0", "chains"),
-        ("fit markets.csv -o m.h5 --estimator logit", "--target"),
+        ("fit markets.csv -o m.h5 --estimator logit", "its `target`"),
         ("predict markets.csv", "not a file from `mixexp fit`"),
         ("sample absent.h5 -n 1 --given size", "size=10"),
         ("compare markets.csv --estimator kernel --set m=3", "no estimator among kernel"),

@@ -25,8 +25,8 @@ from runs import (
 )
 
 import mixexp
-from mixexp.experiments.config import load_config
-from mixexp.experiments.plan import check
+from mixexp.experiments.config.load import load_config
+from mixexp.experiments.runner.plan import check
 
 SLOWLY = {"TOY_SLEEP": "0.05"}
 FITS = 40

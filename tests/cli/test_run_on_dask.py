@@ -1,13 +1,16 @@
 """`--scheduler`, on a real scheduler and worker processes that the tests start on loopback."""
 
+import logging
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from runs import errors_of, finish, fit_files, rows, start, wait_until, write_config
 
 import mixexp
+from mixexp.experiments.executors.dask_cluster import DaskExecutor
 
 distributed = pytest.importorskip("distributed")
 
@@ -73,3 +76,18 @@ def test_a_lost_scheduler_is_a_clear_error_and_blames_no_fit(cluster, two_worker
     status, output = finish(process)
     assert status == 2 and "Lost the Dask scheduler" in output and "Traceback" not in output
     assert mixexp.status(tmp_path / "out").failed == 0 and rows(tmp_path / "out/errors.csv")
+
+
+def test_a_message_sent_as_the_connection_closes_prints_no_traceback(cluster, caplog, monkeypatch):
+    """The race in which a scheduler is lost, made certain."""
+
+    async def closed(*_, **__):
+        raise distributed.comm.CommClosedError
+
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [caplog.handler])
+    with closing(DaskExecutor(cluster.scheduler_address)) as executor:
+        stream = executor._client.scheduler_comm
+        monkeypatch.setattr(stream.comm, "write", closed)
+        executor.submit(0, abs, -1)
+        wait_until(stream.closed)
+    assert "Traceback" not in caplog.text

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mixexp.conditionals import probabilities
 from mixexp.experiments.populations.entry_exit import EntryExit
+from mixexp.probability.conditionals import probabilities
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
@@ -19,7 +19,7 @@ def words(text):
     return set(re.findall(r"[A-Za-z_]{3,}", text))
 
 
-def test_the_tutorial_runs_and_its_probabilities_are_near_the_truth(tmp_path):
+def test_the_tutorial_runs_and_halves_the_error_of_frequencies(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "MPLBACKEND": "agg"}, "text": True}
     for language, block in re.findall(r"```(console|python)\n(.*?)```", TUTORIAL.read_text(), re.DOTALL):
@@ -37,10 +37,13 @@ def test_the_tutorial_runs_and_its_probabilities_are_near_the_truth(tmp_path):
     true = probabilities(EntryExit().truth(1000), rows, [3]).estimate
     markets = pd.read_csv(tmp_path / "markets.csv")
     ignoring_the_state = entry["entrants"].map(markets["entrants"].value_counts(normalize=True)).fillna(0)
-    errors = [
-        (entry["n_obs"] * (guess - true).abs()).sum() for guess in (entry["estimate"], ignoring_the_state)
-    ]
-    assert errors[0] < errors[1]
+    shares = markets.groupby(["market_size", "firms"])["entrants"].value_counts(normalize=True)
+    frequencies = entry.join(shares, on=["market_size", "firms", "entrants"])["proportion"].fillna(0)
+    ours, *plain = (
+        (entry["n_obs"] * (guess - true).abs()).sum()
+        for guess in (entry["estimate"], frequencies, ignoring_the_state)
+    )
+    assert ours < min(plain) / 2
 
 
 def test_the_python_page_runs(tmp_path, monkeypatch):

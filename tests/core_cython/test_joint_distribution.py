@@ -8,7 +8,7 @@ import joint_distribution as joint
 import pytest
 from plain_mixture import ALL_KINDS, Plain
 
-from mixexp.core_cython.spec import Gamma, Moves, WeightPrior
+from mixexp.core_cython.mixture.spec import Gamma, Moves, WeightPrior
 
 SAMPLERS = {
     "fixed": Moves(),
@@ -76,29 +76,29 @@ def test_a_term_left_out_of_the_model_is_caught(sampler, mistake):
 @pytest.mark.parametrize(
     ("module", "term", "mutation", "design"),
     [
-        ("collapsed", "prior + whole.log_weight + ", "prior + ", "splits_alone"),
-        ("split_map", "multiply(&jacobian, reach)", "pass", "splits_alone"),
+        ("moves/collapsed", "prior + whole.log_weight + ", "prior + ", "splits_alone"),
+        ("moves/split_map", "multiply(&jacobian, reach)", "pass", "splits_alone"),
         (
-            "conjugate",
+            "sweep/conjugate",
             "column.nu_shape + 0.5 * mix",
             "column.nu_shape + 0.5 + 0.5 * mix",
             "fixed-latents-every",
         ),
-        ("level_counts", " + backward - forward", "", "fixed-counts-every_kind"),
-        ("regressors", "stop, component) - before", "stop, component) * 0", "fixed-latents-regression"),
+        ("sweep/level_counts", " + backward - forward", "", "fixed-counts-every_kind"),
+        ("sweep/imputation", "stop, component) - before", "stop, component) * 0", "fixed-latents-regression"),
     ],
 )
 def test_a_term_cut_from_the_source_is_caught(module, term, mutation, design, tmp_path):
     root = Path(__file__).resolve().parents[2]
     shutil.copytree(root / "src" / "mixexp", tmp_path / "mixexp")
-    source = tmp_path / "mixexp" / "core_cython" / f"{module}.pyx"
+    source = tmp_path / "mixexp" / "core_cython" / "mixture" / f"{module}.pyx"
     assert term in source.read_text()
     source.write_text(source.read_text().replace(term, mutation))
     script = f"""
 import numpy, pathlib, setuptools, Cython.Build
 extension = setuptools.Extension(
-    "mixexp.core_cython.{module}", [{str(source)!r}], libraries=["npyrandom"],
-    include_dirs=[numpy.get_include(), "mixexp/core_cython"], library_dirs=[numpy.__path__[0] + "/random/lib"])
+    "mixexp.core_cython.mixture.{module.replace("/", ".")}", [{str(source)!r}], libraries=["npyrandom"],
+    include_dirs=[numpy.get_include(), "mixexp/core_cython/numerics"], library_dirs=[numpy.__path__[0] + "/random/lib"])
 modules = Cython.Build.cythonize(extension, compiler_directives={{"cdivision": True}})
 setuptools.setup(ext_modules=modules, packages=[], script_args=["build_ext", "--inplace", "--force"])
 """

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain_mixture import ALL_KINDS, Plain, log_probs
 
-from mixexp.core_cython.chain import Chain
-from mixexp.core_cython.predictor import Predictor
-from mixexp.core_cython.spec import Moves
+from mixexp.core_cython.mixture.chain import Chain
+from mixexp.core_cython.mixture.predictor import Predictor
+from mixexp.core_cython.mixture.spec import Moves
 
 KINDS = st.lists(st.sampled_from([*ALL_KINDS, "binary"]), min_size=1, max_size=6)
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import log_ndtr, ndtr
 
-from mixexp.core_cython.normal import interval_tables, log_interval_probs, truncated_draws
-from mixexp.core_cython.spec import FAR
+from mixexp.core_cython.mixture.spec import FAR
+from mixexp.core_cython.numerics.normal import interval_tables, log_interval_probs, truncated_draws
 
 
 def test_tails_match_scipy_to_twelve_digits():

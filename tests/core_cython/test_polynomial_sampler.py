@@ -10,11 +10,11 @@ from scipy.special import eval_legendre
 from scipy.stats import norm
 
 from mixexp.columns import Continuous
-from mixexp.convergence import ess_and_rhat
 from mixexp.data import Data
+from mixexp.diagnostics.convergence import ess_and_rhat
 from mixexp.estimators.polynomial.basis import Covariates, list_terms
-from mixexp.estimators.polynomial.chain import Design, Prior, SeriesChain
-from mixexp.estimators.polynomial.model import Model
+from mixexp.estimators.polynomial.chain import BasisValues, SeriesChain, TermPrior
+from mixexp.estimators.polynomial.model import SeriesModel
 from mixexp.estimators.polynomial.target import Linear
 
 COLUMNS = [Continuous(name=name, lower=-1, upper=1) for name in "yx"]
@@ -26,7 +26,7 @@ def problem(n, degree, seed, tensor=False):
     rows = np.column_stack([np.tanh(0.4 * x + 0.3 + 0.6 * rng.normal(size=n)), x])
     data = Data.from_rows(COLUMNS, rows, 1 + (np.arange(n) % 5 == 0))
     terms = list_terms(COLUMNS, degree, tensor, 1000)
-    return data, terms, Design(Model(Linear(-1, 1), Covariates.of(data), terms), data)
+    return data, terms, BasisValues(SeriesModel(Linear(-1, 1), Covariates.of(data), terms), data)
 
 
 def plain(data, terms, a):
@@ -59,7 +59,7 @@ def test_the_information_is_the_variance_of_the_score():
     expected, x = np.zeros((6, 6)), 0.3
     for y, weight in zip(*np.polynomial.legendre.leggauss(10), strict=True):
         data = Data.from_rows(COLUMNS, np.array([[y, x]]))
-        design = Design(Model(Linear(-1, 1), Covariates.of(data), terms), data)
+        design = BasisValues(SeriesModel(Linear(-1, 1), Covariates.of(data), terms), data)
         series = design.series(positive=False)
         value, score = series.move_to(a, every)
         expected += weight * np.exp(value) * np.outer(score, score)
@@ -96,20 +96,20 @@ def errors_in_standard_errors(design, prior, exact, draws):
 @pytest.mark.parametrize("draws", [20_000, pytest.param(400_000, marks=pytest.mark.slow)])
 def test_inclusion_probabilities_and_means_match_quadrature(positive, draws):
     data, terms, design = problem(12, 1, 3)
-    prior = Prior(np.array([1, 0.5, 0.5]), np.array([0, 0.3, -0.4]), positive)
+    prior = TermPrior(np.array([1, 0.5, 0.5]), np.array([0, 0.3, -0.4]), positive)
     assert errors_in_standard_errors(design, prior, exact_moments(data, terms, prior), draws).max() < 4
 
 
 def test_that_comparison_notices_wrong_odds():
     data, terms, design = problem(12, 1, 3)
-    prior = Prior(np.array([1, 0.5, 0.5]), np.array([0, 0.3, -0.4]), True)
+    prior = TermPrior(np.array([1, 0.5, 0.5]), np.array([0, 0.3, -0.4]), True)
     wrong = prior._replace(log_odds=prior.log_odds + 0.2)
     assert errors_in_standard_errors(design, wrong, exact_moments(data, terms, prior), 20_000).max() > 8
 
 
 def test_hmc_alone_matches_quadrature():
     data, terms, design = problem(12, 1, 3)
-    prior = Prior(np.array([1, 0.5, 0.5]), None, True)
+    prior = TermPrior(np.array([1, 0.5, 0.5]), None, True)
     exact = exact_moments(data, terms, prior._replace(log_odds=np.full(3, 50.0)))
     with np.errstate(invalid="ignore"):
         assert errors_in_standard_errors(design, prior, exact, 20_000)[2:].max() < 4
@@ -117,7 +117,7 @@ def test_hmc_alone_matches_quadrature():
 
 def test_a_path_does_not_depend_on_how_it_is_split_into_calls():
     _, terms, design = problem(100, 4, 0)
-    prior, ends = Prior(np.full(len(terms), 0.3), np.zeros(len(terms)), True), []
+    prior, ends = TermPrior(np.full(len(terms), 0.3), np.zeros(len(terms)), True), []
     for calls in [300], [1, 7, 33, 259]:
         chain = SeriesChain(design, prior, None, np.random.default_rng(0))
         for burning_in, iterations in product([True, False], calls):

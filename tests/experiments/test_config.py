@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from runs import TOY, invoke, write_config
 from toys import Dirichlet
 
-from mixexp.estimators.kernel import Kernel
-from mixexp.experiments import grids
-from mixexp.experiments.config import load_config
-from mixexp.experiments.identity import fit_key, recipe, seed_of
-from mixexp.experiments.plan import make_plan
+from mixexp.estimators.kernel.estimator import Kernel
+from mixexp.experiments.config import grids
+from mixexp.experiments.config.load import load_config
 from mixexp.experiments.populations.entry_exit import EntryExit
 from mixexp.experiments.populations.latent_mixture import LatentMixture
+from mixexp.experiments.runner.identity import fit_key, recipe, seed_of
+from mixexp.experiments.runner.plan import make_plan
 
 PLAIN = """\
 seed: 1

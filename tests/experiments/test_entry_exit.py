@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, gamma
 
-from mixexp.errors import MixexpError
-from mixexp.experiments.metrics import Scorer
 from mixexp.experiments.populations import entry_exit
 from mixexp.experiments.populations.entry_exit import EntryExit, Growth, solve, stationary_table
 from mixexp.experiments.populations.listed import ListedTruth
 from mixexp.experiments.populations.table import Table
+from mixexp.experiments.scoring.metrics import Scorer
+from mixexp.support.errors import MixexpError
 
 small_games = st.builds(
     EntryExit,

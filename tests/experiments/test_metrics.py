@@ -6,13 +6,13 @@ from scipy import integrate, stats
 
 from mixexp.columns import Continuous, Count, Ordered, Semicontinuous
 from mixexp.density import Conditional
-from mixexp.errors import MixexpError
-from mixexp.experiments import integration
-from mixexp.experiments.metrics import JOINT_METRICS, Scorer
 from mixexp.experiments.populations.base import Truth
 from mixexp.experiments.populations.bumps import Bumps
 from mixexp.experiments.populations.latent_mixture import LatentMixture
 from mixexp.experiments.populations.listed import ListedTruth
+from mixexp.experiments.scoring import points
+from mixexp.experiments.scoring.metrics import JOINT_METRICS, Scorer
+from mixexp.support.errors import MixexpError
 
 C_GIVEN_A = Conditional(target="c", given=("a",))
 NAME = "conditional_l1[c~a]"
@@ -111,7 +111,7 @@ def test_a_grid_too_large_to_list_gives_the_same_metrics(monkeypatch):
     rng = np.random.default_rng(0)
     truth, estimate = listed(random_table(rng, 0.5)), listed(random_table(rng, 0.5))
     exact = Scorer(truth, [C_GIVEN_A]).score(estimate)
-    monkeypatch.setattr(integration, "MAX_GRID_CELLS", 10)
+    monkeypatch.setattr(points, "MAX_GRID_CELLS", 10)
     scores = Scorer(truth, [C_GIVEN_A]).score(estimate)
     assert scores.pop("l2") == pytest.approx(exact.pop("l2"), rel=4 * scores.pop("simulation_error"))
     assert scores == pytest.approx(exact)

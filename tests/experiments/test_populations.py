@@ -4,10 +4,10 @@ from pydantic import ValidationError
 from scipy import integrate, stats
 
 from mixexp.density import grid_rows
-from mixexp.errors import MixexpError
 from mixexp.experiments.populations.bumps import Bumps, wave
 from mixexp.experiments.populations.latent_mixture import LatentMixture
 from mixexp.experiments.populations.table import Table
+from mixexp.support.errors import MixexpError
 
 NAN = np.nan
 

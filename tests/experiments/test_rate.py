@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mixexp.cli.main import main
-from mixexp.experiments.rate import minimax_rate
+from mixexp.experiments.populations.rate import minimax_rate
 
 smoothness = st.sampled_from([0, 1, 2, math.inf]) | st.floats(0.05, 10)
 

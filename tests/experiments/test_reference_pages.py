@@ -8,12 +8,12 @@ import pytest
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from mixexp import yaml_text
 from mixexp.cli import run
 from mixexp.cli.main import COMMANDS
-from mixexp.experiments.config import Design, load_config
-from mixexp.experiments.entries import SECTIONS
-from mixexp.options import find_class
+from mixexp.experiments.config.entries import SECTIONS
+from mixexp.experiments.config.load import TopLevel, load_config
+from mixexp.options import yaml_text
+from mixexp.options.base import find_class
 
 DOCS = Path(__file__).parents[2] / "docs"
 CONFIG = (DOCS / "config.md").read_text(encoding="utf-8")
@@ -67,7 +67,7 @@ def test_every_option_of_a_kind_is_documented_with_its_default(kind, section):
 
 
 def test_the_top_level_is_documented():
-    printed, fields = documented("Top level"), dict(declared(Design))
+    printed, fields = documented("Top level"), dict(declared(TopLevel))
     assert [printed.pop(name) for name in SECTIONS] == ["required", "required"]
     del printed["name"], fields["name"]  # its default comes from the file
     assert_documented(fields, printed)

@@ -11,7 +11,7 @@ import pytest
 from runs import TOY, InProcess, errors_of, fit_files, invoke, rows, write_config
 
 import mixexp
-from mixexp.experiments.folder import RunFolder, latest_run
+from mixexp.experiments.storage.folder import RunFolder, latest_run
 
 OUT = Path("results/toy")
 
@@ -19,8 +19,8 @@ OUT = Path("results/toy")
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mixexp.experiments.run.LocalPool", InProcess)
-    monkeypatch.setattr("mixexp.experiments.worker._use_one_thread", lambda _: None)
+    monkeypatch.setattr("mixexp.experiments.runner.run.LocalPool", InProcess)
+    monkeypatch.setattr("mixexp.experiments.runner.job._use_one_thread", lambda _: None)
     write_config(tmp_path)
 
 

@@ -74,7 +74,7 @@ def test_a_conditional_score_leaves_out_incomplete_rows_for_all(caplog):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"estimators": ["logit"]}, "--target"),
+        ({"estimators": ["logit"]}, "its `target`"),
         ({"estimators": ["kernel", "kernel"]}, "none twice"),
         ({"estimators": [mixexp.Kernel(target="size")]}, "its own target"),
         ({"estimators": ["kernel"], "folds": 1}, "at least 2 folds"),
@@ -84,3 +84,26 @@ def test_a_conditional_score_leaves_out_incomplete_rows_for_all(caplog):
 def test_mistakes_get_a_message(options, message):
     with pytest.raises(MixexpError, match=message):
         mixexp.compare(markets(), **options)
+
+
+class Aimless(mixexp.Frequency):
+    target: float = 0.5
+
+
+def test_an_option_named_target_does_not_make_an_estimator_conditional():
+    for question in ({}, {"target": "firms", "given": "size"}):
+        table = mixexp.compare(markets(), [Aimless(), "frequency"], COLUMNS[:2], seed=1, **question)
+        assert table["log_score"][0] == table["log_score"][1]
+
+
+def test_a_density_of_another_conditional_is_refused_rather_than_scored():
+    class Hidden(mixexp.Estimator):
+        def estimate(self, data, seed):
+            return mixexp.Logit(target="size").estimate(data, seed)
+
+        def density(self, data, estimate):
+            return mixexp.Logit(target="size").density(data, estimate)
+
+    assert mixexp.compare(markets(), [Hidden()], COLUMNS, target="size", given="firms")["se"][0] > 0
+    with pytest.raises(MixexpError, match="fits only size given firms"):
+        mixexp.compare(markets(), [Hidden()], COLUMNS)

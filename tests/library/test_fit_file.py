@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import mixexp
-from mixexp import fit_file
 from mixexp.columns import Continuous, Ordered
 from mixexp.estimators.mixture import Mixture
 
@@ -27,7 +26,7 @@ def assert_same(loaded, fit):
 def test_a_fit_comes_back_as_it_was_saved(fit, tmp_path):
     fit.save(tmp_path / "fit.h5")
     assert_same(mixexp.load(tmp_path / "fit.h5"), fit)
-    assert (tmp_path / "fit.h5").read_bytes() == fit_file.to_bytes(fit)
+    assert (tmp_path / "fit.h5").read_bytes() == fit.to_bytes()
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -44,16 +43,16 @@ def test_arviz_opens_a_fit(fit, tmp_path):
 
 
 def test_damage_to_draws_or_levels_is_an_error(fit):
-    content = fit_file.to_bytes(fit)
+    content = fit.to_bytes()
     for part in (fit.estimate.posterior["h"].values.tobytes(), b'"a","b","c"'):
         damaged = bytearray(content)
         damaged[content.index(part) + 1] ^= 4
         with pytest.raises(mixexp.MixexpError, match=r"fit\.h5 is damaged"):
-            fit_file.from_bytes(bytes(damaged), "fit.h5")
+            mixexp.Fit.from_bytes(bytes(damaged), "fit.h5")
 
 
 def test_other_files_get_a_message(fit, tmp_path):
-    newer, foreign = io.BytesIO(fit_file.to_bytes(fit)), io.BytesIO()
+    newer, foreign = io.BytesIO(fit.to_bytes()), io.BytesIO()
     with h5py.File(newer, "r+") as file, h5py.File(foreign, "w"):
         file.attrs["format_version"] = 99
     cases = [
@@ -72,4 +71,4 @@ def test_other_files_get_a_message(fit, tmp_path):
 def test_a_variable_named_as_an_axis_is_refused_rather_than_lost(fit):
     estimate = mixexp.Estimate({"level": mixexp.Variable(np.ones(3), ("level",))})
     with pytest.raises(mixexp.MixexpError, match="'level'"):
-        fit_file.to_bytes(mixexp.Fit(fit.estimator, fit.data, 1, estimate))
+        mixexp.Fit(fit.estimator, fit.data, 1, estimate).to_bytes()

@@ -12,7 +12,7 @@ import pytest
 from runs import errors_of, fit_files, invoke
 
 import mixexp
-from mixexp.experiments.folder import RunFolder
+from mixexp.experiments.storage.folder import RunFolder
 
 FROZEN = Path(__file__).parents[1] / "frozen/version_1"
 EXPECTED = json.loads((FROZEN / "log_probabilities.json").read_text())

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from mixexp.arrays import Floats
-from mixexp.experiments.metrics import JOINT_METRICS
+from mixexp.experiments.scoring.metrics import JOINT_METRICS
 from mixexp.experiments.summary.figures.options import series
 from mixexp.experiments.summary.figures.style import (
     SHADE,
@@ -19,6 +18,7 @@ from mixexp.experiments.summary.figures.style import (
     wrapped,
 )
 from mixexp.experiments.summary.study import KEYS, Group, Study
+from mixexp.support.arrays import Floats
 
 
 def headline(groups: Sequence[Group]) -> str:
@@ -38,7 +38,7 @@ def by_n(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
     figure, axes = panels(len(shown), f"Mean error against n: {population}", size=(3.6, 3.2))
     legend = {}
     for panel, metric in zip(axes, shown, strict=True):
-        for index, label in enumerate(groups[0].cells):
+        for index, label in enumerate(groups[0].arms):
             found = [(g.n, *g.means[metric][label][:2]) for g in groups if label in g.means.get(metric, {})]
             if found:
                 n, mean, mcse = np.array(found).T
@@ -65,7 +65,7 @@ def _minimax_line(study: Study, groups: Sequence[Group]) -> tuple[list[int], lis
 
 def spread(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
     metric = headline(groups)
-    labels = [label for label in groups[0].cells if any(label in g.errors.get(metric, {}) for g in groups)]
+    labels = [label for label in groups[0].arms if any(label in g.errors.get(metric, {}) for g in groups)]
     names = [wrapped(label, 60) for label in labels]
     height = 0.7 + 0.19 * len(names) * max(name.count("\n") + 1 for name in names)
     title = f"Spread over replicates: {groups[0].population}"

@@ -7,13 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from mixexp.arrays import Floats
 from mixexp.columns import Levelled, Semicontinuous, is_discrete
 from mixexp.density import Density
-from mixexp.errors import MixexpError
-from mixexp.experiments.integration import Grid, Integrator, only_columns
-from mixexp.experiments.metrics import ConditionalQuery
+from mixexp.diagnostics.plot import draw_trace
 from mixexp.experiments.populations.base import Truth
+from mixexp.experiments.scoring.metrics import ConditionalQuery
+from mixexp.experiments.scoring.points import Grid, Integrator
 from mixexp.experiments.summary.figures.style import (
     COLOURS,
     SHADE,
@@ -24,8 +23,10 @@ from mixexp.experiments.summary.figures.style import (
     wrapped,
 )
 from mixexp.experiments.summary.study import Group, Study
-from mixexp.fit import Fit
-from mixexp.fit_file import load
+from mixexp.fit import Fit, load
+from mixexp.probability.rows import keeping
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,6 @@ MAX_TRACED = 3
 MAX_CONDITIONALS = 12
 
 MAX_BARS = 100
-TRACE_POINTS = 2500
 GIVEN_QUANTILES = (0.1, 0.5, 0.9)
 
 
@@ -75,7 +75,7 @@ def _name_levels(panel: Axes, column: Levelled) -> None:
 def posterior_of_m(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
     """The paper's Figure 2, at the largest sample size."""
     group = max(groups, key=lambda group: group.n)
-    variable = [label for label, cell in group.cells.items() if cell.options.get("m") == "variable"]
+    variable = [label for label, arm in group.arms.items() if arm.options.get("m") == "variable"]
     for label, suffix in list(zip(variable, suffixes(variable), strict=True))[:MAX_TRACED]:
         found = {replicate: _stored(study, group, label, replicate) for replicate in (1, 2)}
         fits = {replicate: fit for replicate, fit in found.items() if fit and "m" in fit.estimate.trace}
@@ -84,20 +84,11 @@ def posterior_of_m(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
         title = f"{label}: {group.population}, n = {group.n}"
         figure, axes = panels(2 * len(fits), title, across=2, size=(4.2, 2.2))
         for (replicate, fit), left, right in zip(fits.items(), axes[::2], axes[1::2], strict=True):
-            _trace(left, fit.estimate.trace["m"].values)
-            left.set_title(f"Replicate {replicate}")
+            left.set_prop_cycle(color=COLOURS)
+            draw_trace(left, "m", fit.estimate.trace["m"].values, title=f"Replicate {replicate}")
             _prior_and_posterior(right, fit)
         caption = "The trace of m after burn-in, and its prior and posterior, on the first samples."
         yield Picture(f"posterior_of_m{suffix}", caption, figure)
-
-
-def _trace(panel: Axes, chains: Floats) -> None:
-    shown = np.arange(0, chains.shape[1], -(-chains.size // TRACE_POINTS))
-    panel.set_prop_cycle(color=COLOURS)
-    panel.plot(shown, chains[:, shown].T, linewidth=0.5, drawstyle="steps-post")
-    panel.set(xlabel="iteration after burn-in", ylabel="m")
-    panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    panel.yaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
 def _prior_and_posterior(panel: Axes, fit: Fit) -> None:
@@ -117,7 +108,7 @@ def conditionals(study: Study, group: Group) -> Iterator[Picture]:
     if (truth := _truth(study, group)) is None or truth.implied is None:
         return
     query = ConditionalQuery(truth.columns, truth.implied)
-    found = {label: _stored(study, group, label, 1) for label in list(group.cells)[:MAX_CONDITIONALS]}
+    found = {label: _stored(study, group, label, 1) for label in list(group.arms)[:MAX_CONDITIONALS]}
     fits = {label: fit for label, fit in found.items() if fit and query.applies_to(fit.density)}
     if not fits:
         return
@@ -164,7 +155,7 @@ def _slices(truth: Truth, query: ConditionalQuery) -> list[tuple[str, Grid]]:
 
 
 def _band(density: Density, query: ConditionalQuery, grid: Grid) -> Floats:
-    log_given = density.log_prob(only_columns(grid.rows[:1], query.given))
+    log_given = density.log_prob(keeping(grid.rows[:1], query.given))
     return np.quantile(np.exp(density.log_prob(grid.rows) - log_given), [0.05, 0.95], axis=0)
 
 

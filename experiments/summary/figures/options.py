@@ -25,10 +25,10 @@ MAX_GRIDS = 6
 def families(group: Group, options: Sequence[str]) -> list[list[str]]:
     """The estimators that have these options, in sets that differ in nothing else."""
     found: dict[str, list[str]] = {}
-    for label, cell in group.cells.items():
-        if group.done[label] and all(option in cell.options for option in options):
-            others = {name: value for name, value in cell.options.items() if name not in options}
-            found.setdefault(json.dumps([cell.kind, others], sort_keys=True, default=str), []).append(label)
+    for label, arm in group.arms.items():
+        if group.done[label] and all(option in arm.options for option in options):
+            others = {name: value for name, value in arm.options.items() if name not in options}
+            found.setdefault(json.dumps([arm.kind, others], sort_keys=True, default=str), []).append(label)
     return list(found.values())
 
 
@@ -36,13 +36,13 @@ def series(group: Group) -> dict[str, list[str]]:
     """Estimators that differ only in a fixed m form one series, by rising m. Any other stands alone."""
     curves = {}
     for family in families(group, ["m"]):
-        fixed = {m: label for label in family if isinstance(m := group.cells[label].options["m"], int)}
+        fixed = {m: label for label in family if isinstance(m := group.arms[label].options["m"], int)}
         if len(fixed) > 1:
             labels = [fixed[m] for m in sorted(fixed)]
             name = f"{_shared_words(labels)} m={min(fixed)}..{max(fixed)}"
             curves[f"{name} (from {labels[0]})" if name in curves else name] = labels
     joined = {label for labels in curves.values() for label in labels}
-    return curves | {label: [label] for label in group.cells if group.done[label] and label not in joined}
+    return curves | {label: [label] for label in group.arms if group.done[label] and label not in joined}
 
 
 def _shared_words(labels: Sequence[str]) -> str:
@@ -74,13 +74,13 @@ def by_m(group: Group) -> Iterator[Picture]:
 
 def _against_m(panel: Axes, group: Group, metric: str, lines: dict[str, list[str]]) -> dict[str, object]:
     means, drawn = group.means[metric], {}
-    every_m = [group.cells[label].options["m"] for labels in lines.values() if labels[1:] for label in labels]
+    every_m = [group.arms[label].options["m"] for labels in lines.values() if labels[1:] for label in labels]
     for index, (name, labels) in enumerate(lines.items()):
         if labels[0] not in means:
             continue
         style = series_style(index)
         if len(labels) > 1:
-            m = [group.cells[label].options["m"] for label in labels]
+            m = [group.arms[label].options["m"] for label in labels]
         else:
             m, labels = [min(every_m), max(every_m)], labels * 2
             style["marker"] = style["marker"] if len(lines) > 6 else ""
@@ -120,12 +120,12 @@ def sensitivity(group: Group) -> Iterator[Picture]:
 def _grids(group: Group) -> Iterator[tuple[str, tuple[str, str], list[list[str]], list[str]]]:
     """A metric that all have, two options, the values of each, and the estimators row by row."""
     seen: dict[str, set[str]] = {}
-    for cell in group.cells.values():
-        for name, value in cell.options.items():
+    for arm in group.arms.values():
+        for name, value in arm.options.items():
             seen.setdefault(name, set()).add(str(value))
     for pair in itertools.combinations([name for name, values in seen.items() if len(values) > 1], 2):
         for family in families(group, pair):
-            at = {tuple(str(group.cells[label].options[name]) for name in pair): label for label in family}
+            at = {tuple(str(group.arms[label].options[name]) for name in pair): label for label in family}
             levels = [list(dict.fromkeys(values)) for values in zip(*at, strict=True)]
             places = list(itertools.product(*levels))
             shared = [metric for metric, errors in group.errors.items() if errors.keys() >= set(family)]

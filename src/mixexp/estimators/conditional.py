@@ -2,35 +2,44 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
-from mixexp.arrays import Floats
 from mixexp.columns import Column, positions
 from mixexp.data import Data
-from mixexp.density import Conditional, Density
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Estimator
+from mixexp.density import Conditional, Density, conditional_at
 from mixexp.estimators.missing import complete_rows, require_complete_rows
+from mixexp.fit import Estimator
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
 
 
 class ConditionalEstimator(Estimator):
-    """An estimator of `target` given other columns, from the rows that have all of them."""
+    """An estimator of `target` given other columns, by default all, from the rows that have all of them."""
 
     target: str | None = None
-
     given: tuple[str, ...] | None = None
-    """By default every other column."""
 
-    needs_conditional: ClassVar[bool] = True
+    can_be_joint: ClassVar[bool] = False
+    """Whether it fits the joint distribution when it has no target."""
+
+    def conditional(self, columns: Sequence[Column]) -> Conditional | None:
+        if self.target is None and self.can_be_joint:
+            return None
+        return conditional_at(columns, self.places(columns))
+
+    def aimed_at(self, conditional: Conditional, *, only_if_needed: bool = False) -> Self:
+        if only_if_needed and (self.can_be_joint or self.target is not None):
+            return self
+        return self.with_defaults(dict(conditional))
 
     def places(self, columns: Sequence[Column]) -> list[int]:
         """The position of the target, then those of the given columns."""
         if self.target is None:
             raise MixexpError(
                 f"The {self.kind} estimator fits one conditional distribution, not a joint one. "
-                "Name its column with --target, or with the option `target`."
+                "Name its `target` column."
             )
         others = [column.name for column in columns if column.name != self.target]
         names = [self.target, *(others if self.given is None else self.given)]
@@ -53,8 +62,7 @@ class ConditionalDensity(Density):
     def __init__(self, columns: Sequence[Column], places: Sequence[int]) -> None:
         self.columns = tuple(columns)
         self.places = list(places)
-        target, *given = (columns[j].name for j in places)
-        self.only = Conditional(target=target, given=tuple(given))
+        self.only = conditional_at(columns, places)
 
     @abstractmethod
     def log_conditional(self, rows: Floats) -> Floats:

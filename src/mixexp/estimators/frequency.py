@@ -4,17 +4,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mixexp.arrays import Floats
 from mixexp.columns import Column, is_discrete
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Axes, Density
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Estimate, Estimator
+from mixexp.estimate import Estimate
 from mixexp.estimators.missing import by_pattern, complete_rows, require_complete_rows
+from mixexp.fit import Estimator
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
 
 
 class Frequency(Estimator):
-    """Each cell's share of the rows that have no missing value. For discrete columns only."""
+    """Each cell's share of the rows that have no missing value. For discrete columns only.
+
+    Parameters
+    ----------
+    constraints : sequence of str, optional
+        As for `Estimator`.
+
+    Examples
+    --------
+    >>> mixexp.Frequency().fit(pd.DataFrame({"y": [0, 1, 1, 1]})).predict(target="y")["estimate"].tolist()
+    [0.25, 0.75]
+    """
 
     def check(self, columns: Sequence[Column]) -> None:
         for column in columns:

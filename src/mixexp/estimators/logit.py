@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import Field
 from scipy.special import log_softmax
 
-from mixexp.arrays import Floats, blocks
 from mixexp.columns import Column, Levelled, Ordered, Unordered, is_discrete
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Estimate, Variable
+from mixexp.estimate import Estimate, Variable
 from mixexp.estimators.conditional import ConditionalDensity, ConditionalEstimator
+from mixexp.support.arrays import Floats, blocks
+from mixexp.support.errors import MixexpError
 
 # The most distinct states × (terms + outcomes), and the most terms.
 MAX_NUMBERS = 100_000_000
@@ -23,13 +23,29 @@ MAX_TERMS = 3_000
 
 
 class Logit(ConditionalEstimator):
-    """The probability of each value of a discrete `target`."""
+    """A multinomial logit for a discrete target.
+
+    Parameters
+    ----------
+    target : str
+    given : sequence of str, optional
+        The columns to condition on. By default all others.
+    degree : {0, 1, 2}, default 1
+        0 ignores the given columns, 1 is linear in them, and 2 adds squares and products.
+    ridge : float, default 0.1
+        Half of this times the squared coefficients, on standardised columns, is the penalty.
+    constraints : sequence of str, optional
+        As for `Estimator`.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"x": [0, 1] * 40, "y": [0, 1, 0, 1, 0, 1, 1, 0] * 10})
+    >>> mixexp.Logit(target="y").fit(table).predict(target="y", mean=True)["estimate"].round(2).tolist()
+    [0.25, 0.75]
+    """
 
     degree: Annotated[int, Field(ge=0, le=2)] = 1
-    """0 ignores the given columns, 1 is linear in them, and 2 adds squares and products."""
-
     ridge: Annotated[float, Field(ge=1e-8)] = 0.1
-    """Half of this times the squared coefficients, on standardised columns, is the penalty."""
 
     def check(self, columns: Sequence[Column]) -> None:
         target = columns[self.places(columns)[0]]
@@ -85,7 +101,7 @@ class Regressors:
     def __call__(self, states: Floats) -> Floats:
         """Shape (states, terms). A missing value gives NaN."""
         linear = [
-            (codes[:, None] == column.codes()) + 0 * codes[:, None]
+            np.where(np.isnan(codes[:, None]), np.nan, codes[:, None] == column.codes())
             if isinstance(column, Unordered)
             else (_numbers(column, codes)[:, None] - centre) / sd
             for column, codes, (centre, sd) in zip(self.given, states.T, self.scalings, strict=False)
@@ -99,7 +115,7 @@ class Regressors:
 
 def _numbers(column: Column, codes: Floats) -> Floats:
     """Numeric levels count with their values, and labels with their ranks."""
-    if isinstance(column, Ordered) and not any(isinstance(level, str) for level in column.levels):
+    if isinstance(column, Ordered) and column.has_numbers:
         return np.asarray(np.interp(codes, column.codes(), np.array(column.levels, dtype=float)))
     return codes
 

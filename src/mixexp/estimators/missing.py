@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixexp.arrays import Booleans, Integers
 from mixexp.data import Data, distinct_rows
-from mixexp.errors import MixexpError
+from mixexp.support.arrays import Booleans, Integers
+from mixexp.support.errors import MixexpError
 
 logger = logging.getLogger(__name__)
 

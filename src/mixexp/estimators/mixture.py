@@ -6,14 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from mixexp.arrays import Floats
 from mixexp.columns import is_discrete
-from mixexp.core_cython.spec import ColumnSpec, Moves
+from mixexp.core_cython.mixture.spec import ColumnSpec, Moves
 from mixexp.data import Data
-from mixexp.estimators.base import Estimate
+from mixexp.estimate import Estimate
 from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, line_moments
 from mixexp.estimators.latent.diagonal import DiagonalDensity
-from mixexp.estimators.latent.estimator import LatentMixture, gamma_from_mode
+from mixexp.estimators.latent.estimator import MixtureBase, gamma_from_mode
+from mixexp.support.arrays import Floats
 
 SAMPLERS = {
     "collapsed": Moves(split_merges=10, birth_deaths=3),
@@ -24,11 +24,31 @@ SAMPLERS = {
 COLLAPSED_ON_COUNTS = Moves(split_merges=20, birth_deaths=6, resplits=80)
 
 
-class Mixture(LatentMixture):
-    """A mixture of normals with diagonal covariances, seen through each column's intervals (Section 2.1)."""
+class Mixture(MixtureBase):
+    """The mixture of Norets and Pelenis: normals with diagonal covariances, seen through columns' intervals.
+
+    Parameters
+    ----------
+    m : int or "variable", default "variable"
+        The number of components.
+    sweep : {"auto", "latents", "counts"}, default "auto"
+        Both sweeps have the same posterior. "counts" is for samples with many rows per distinct row.
+    prior : dict, optional
+        Hyperparameters, such as `{"a": 10, "gamma": 1}`. docs/config.md lists them.
+    sampler : {"collapsed", "reversible_jump", "split_merge"}, default "collapsed"
+        How a variable m moves. All three have the same posterior; the first mixes fastest.
+    iterations, max_iterations, burn_in, keep, chains, constraints
+        As for `mixexp.estimators.sampled.SampledEstimator`.
+
+    Examples
+    --------
+    >>> markets = mixexp.simulate("entry_exit", 200, seed=1)
+    >>> fit = mixexp.Mixture(m=5, iterations=500, keep=100).fit(markets, seed=1)
+    >>> fit.estimate.posterior["mu"].values.shape  # chain, draw, component, column
+    (4, 25, 5, 4)
+    """
 
     sampler: Literal["collapsed", "reversible_jump", "split_merge"] = "collapsed"
-    """How a variable m moves. All three have the same posterior; the first mixes fastest."""
 
     def coordinates(self, data: Data) -> list[Coordinate]:
         """Discrete columns keep the scale of their ranks, as in the paper; the others are standardised."""

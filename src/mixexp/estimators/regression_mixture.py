@@ -7,23 +7,18 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from mixexp.arrays import Floats
 from mixexp.columns import Column, Unordered, positions
-from mixexp.core_cython.spec import ColumnSpec, Moves, Pooling
+from mixexp.core_cython.mixture.spec import ColumnSpec, Moves, Pooling
 from mixexp.data import Data
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Estimate
-from mixexp.estimators.latent.coordinates import (
-    Coordinate,
-    from_parameters,
-    line_moments,
-    tally,
-)
+from mixexp.estimate import Estimate
+from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, line_moments, tally
 from mixexp.estimators.latent.cut_points import with_cut_points
 from mixexp.estimators.latent.density import LatentDensity
-from mixexp.estimators.latent.estimator import LatentMixture, Positive, Prior, gamma_from_mode
+from mixexp.estimators.latent.estimator import MixtureBase, Positive, Prior, gamma_from_mode
 from mixexp.estimators.latent.regressors import as_regressor
 from mixexp.estimators.sampled import Iterations
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
 
 # An iteration's cost grows with the fourth power of the number of columns.
 MAX_COLUMNS = 60
@@ -46,18 +41,37 @@ class RegressionPrior(Prior):
     """t² is inverse Gamma with this shape and scale."""
 
 
-class RegressionMixture(LatentMixture):
-    """The paper's mixture, with each latent mean a polynomial in the observed earlier columns."""
+class RegressionMixture(MixtureBase):
+    """The paper's mixture, with each latent mean a polynomial in the observed earlier columns.
+
+    Parameters
+    ----------
+    order : sequence of str, optional
+        Of the columns. By default the unordered ones, then the others in falling order of entropy.
+    degree : int, default 2
+        The highest power of each regressor.
+    cut_points : {"learnt", "equal"}, default "learnt"
+        How the levels of ordered and count columns are spaced on the latent scale.
+    m : int or "variable", default "variable"
+        The number of components.
+    sweep : {"auto", "latents", "counts"}, default "auto"
+        Both sweeps have the same posterior. "counts" is for samples with many rows per distinct row.
+    prior : dict, optional
+        Hyperparameters, such as `{"a": 10, "gamma": 1}`. docs/config.md lists them.
+    iterations, max_iterations, burn_in, keep, chains, constraints
+        As for `mixexp.estimators.sampled.SampledEstimator`, with 40,000 iterations in an experiment.
+
+    Examples
+    --------
+    >>> table = mixexp.simulate("two_regimes", 200, seed=1)
+    >>> fit = mixexp.RegressionMixture(order=["x", "y"], iterations=500).fit(table, seed=1)
+    >>> list(fit.predict(pd.DataFrame({"x": [0.5]}), target="y", given="x", mean=True))
+    ['x', 'estimate', 'lower', 'upper']
+    """
 
     order: tuple[str, ...] | None = None
-    """Of the columns. By default the unordered ones, then the others in falling order of entropy."""
-
     degree: Annotated[int, Field(ge=1, le=4)] = 2
-    """The highest power of each regressor."""
-
     cut_points: Literal["learnt", "equal"] = "learnt"
-    """How the levels of ordered and count columns are spaced on the latent scale."""
-
     prior: RegressionPrior = RegressionPrior()
     iterations: Iterations | Literal["auto"] = 40_000
 
@@ -112,7 +126,7 @@ class RegressionMixture(LatentMixture):
     def imputed_values(self, data: Data) -> int:
         return int(np.isnan(data.rows).sum(axis=1) @ data.counts)
 
-    def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
+    def nanoseconds_per_value(self, columns: Sequence[Column]) -> float:
         return 1.8 + 0.05 * self.degree * len(columns)
 
     def numbers_per_draw(self, columns: Sequence[Column]) -> int:

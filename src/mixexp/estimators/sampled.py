@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
@@ -16,26 +16,33 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from mixexp.columns import Column
-from mixexp.convergence import chains_agree, convergence_statistics
 from mixexp.data import Data
-from mixexp.estimators.base import Estimate, Estimator, Variable
+from mixexp.diagnostics.convergence import chains_agree, convergence_statistics
+from mixexp.estimate import Estimate, Variable
+from mixexp.fit import Estimator
+from mixexp.support.cores import usable_cores
 
 logger = logging.getLogger(__name__)
 
 MAX_ITERATIONS = 100_000_000
 Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
+Traces = Mapping[str, NDArray[Any]]
 
 # The core returns to Python about this often, which is when Ctrl-C is noticed.
 SECONDS_PER_CALL = 0.1
 # Automatic lengthening starts from the budget halved this many times.
 DOUBLINGS = 5
+DEFAULT_BUDGET = 320_000
 
 
 class Chain(Protocol):
     """One Markov chain. How its iterations are split into calls must not change its path."""
 
-    def advance(self, iterations: int, burning_in: bool) -> NDArray[np.int32]:
-        """Run so many iterations without the GIL and return m after each. It may adapt while burning in."""
+    def advance(self, iterations: int, burning_in: bool) -> Traces | NDArray[Any]:
+        """Run so many iterations. It may adapt while burning in, and runs in parallel if it frees the GIL.
+
+        Returns the value after each iteration of every quantity to watch, by name. A bare array is m.
+        """
 
     def draw(self) -> dict[str, Variable]:
         """A copy of the current state. Axes may differ in length from draw to draw."""
@@ -45,20 +52,62 @@ class Chain(Protocol):
 
 
 class SampledEstimator(Estimator):
-    """An estimator that averages over posterior draws. Subclasses write `start` and `density`."""
+    """An estimator that averages over draws of Markov chains. Subclasses write `start` and `density`.
+
+    It adds burn-in, thinning, parallel chains, and ESS and R-hat of whatever the chains trace. A chain is any
+    object with the three methods of `Chain`.
+
+    Parameters
+    ----------
+    iterations : int or "auto", default 10,000
+        Of each chain, burn-in included. "auto" doubles them until the chains agree, and is `fit`'s default.
+    max_iterations : int, optional
+        The budget of "auto". By default `iteration_budget` gives it.
+    burn_in : int, optional
+        By default a tenth of the iterations; with "auto", a fifth at first and half once lengthened.
+    keep : int, default 200
+        Evenly spaced draws that are stored and averaged, over all chains. `fit`'s default is 1,000.
+    chains : int, default 1
+        `fit`'s default is 4.
+    constraints : sequence of str, optional
+        As for `Estimator`.
+
+    Examples
+    --------
+    >>> class CoinChain:
+    ...     def __init__(self, data, rng):
+    ...         self.heads, self.n, self.rng = data.counts @ data.rows[:, 0], data.n, rng
+    ...
+    ...     def advance(self, iterations, burning_in):
+    ...         self.p = self.rng.beta(1 + self.heads, 1 + self.n - self.heads, iterations)
+    ...         return {"p": self.p}
+    ...
+    ...     def draw(self):
+    ...         return {"p": mixexp.Variable(self.p[-1], ())}
+    ...
+    ...     def acceptance(self):
+    ...         return {}
+    >>> class CoinDensity(mixexp.Density):
+    ...     def __init__(self, columns, p):
+    ...         self.columns, self.p, self.draws = columns, p.reshape(-1, 1), p.size
+    ...
+    ...     def log_prob(self, rows):
+    ...         return np.nan_to_num(rows.T * np.log(self.p) + (1 - rows.T) * np.log1p(-self.p))
+    >>> class Coin(SampledEstimator):
+    ...     def start(self, data, parameters, rng):
+    ...         return CoinChain(data, rng)
+    ...
+    ...     def density(self, data, estimate):
+    ...         return CoinDensity(data.columns, estimate.posterior["p"].values)
+    >>> fit = Coin().fit(pd.DataFrame({"heads": [0, 1, 1] * 20}), seed=1)
+    >>> round(fit.estimate.statistics["p_mean"], 2), fit.diagnose().converged
+    (0.66, True)
+    """
 
     iterations: Iterations | Literal["auto"] = 10_000
-    """Of each chain, burn-in included. `auto` doubles them until the chains agree."""
-
     max_iterations: Iterations | None = None
-    """The budget of `auto`. By default it falls with the size of the data."""
-
     burn_in: Annotated[int, Field(ge=0)] | None = None
-    """By default a tenth of the iterations; with `auto`, a fifth at first and half once lengthened."""
-
     keep: Annotated[int, Field(ge=1, le=1_000_000)] = 200
-    """Evenly spaced draws that are stored and averaged, over all chains."""
-
     chains: Annotated[int, Field(ge=1, le=256)] = 1
 
     fit_defaults: ClassVar[dict[str, Any]] = {"iterations": "auto", "keep": 1000, "chains": 4}
@@ -73,12 +122,12 @@ class SampledEstimator(Estimator):
     def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> Chain:
         """A new chain that draws from `rng` alone."""
 
-    @abstractmethod
     def iteration_budget(self, data: Data, m: float | None) -> int:
-        """The default `max_iterations`, from the data's size and the mean of m so far, if there is one.
+        """The default `max_iterations`, from the data's size and the mean of m so far, if m is traced.
 
         It must not look at a clock, so that a seed fixes the fit.
         """
+        return DEFAULT_BUDGET
 
     def parameters(self, data: Data) -> dict[str, Variable]:
         """Constants that the chains and the density share, such as the centres and scales of columns."""
@@ -102,7 +151,7 @@ class SampledEstimator(Estimator):
             estimate = self._extend(chains, data, parameters, burn_in, total - done - burn_in, total)
             if self.iterations != "auto" or chains_agree(estimate.statistics):
                 return estimate
-            budget = self.max_iterations or self.iteration_budget(data, estimate.statistics["m_mean"])
+            budget = self.max_iterations or self.iteration_budget(data, estimate.statistics.get("m_mean"))
             # A stretch much shorter than the last would only make the estimate noisier.
             if budget < 1.5 * total:
                 return estimate
@@ -133,19 +182,19 @@ class SampledEstimator(Estimator):
         """Run every chain further, and make an estimate from this stretch alone."""
         keep = min(length, math.ceil(self.keep / self.chains))
         stretches = _run_chains(chains, burn_in, length, keep)
+        traces = {
+            name: Variable(np.stack([stretch.traces[name] for stretch in stretches]), ("chain", "iteration"))
+            for name in stretches[0].traces
+        }
         rates = [chain.acceptance() for chain in chains]
         estimate = Estimate(
             parameters,
             _stack([stretch.draws for stretch in stretches]),
-            {"m": Variable(np.stack([stretch.m for stretch in stretches]), ("chain", "iteration"))},
+            traces,
             {f"accept_{move}": float(np.mean([rate[move] for rate in rates])) for move in rates[0]},
         )
-        convergence = convergence_statistics(data, self.density(data, estimate), estimate)
+        convergence = convergence_statistics(data, self.density(data, estimate), traces, self.chains)
         return replace(estimate, statistics={"iterations": total, **convergence, **estimate.statistics})
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _chain_rng(seed: np.random.SeedSequence, index: int) -> np.random.Generator:
@@ -156,7 +205,7 @@ def _chain_rng(seed: np.random.SeedSequence, index: int) -> np.random.Generator:
 
 @dataclass
 class _Stretch:
-    m: NDArray[np.int32]
+    traces: Traces
     draws: list[dict[str, Variable]]
 
 
@@ -183,20 +232,20 @@ def _run_chain(chain: Chain, burn_in: int, length: int, keep: int, stop: threadi
             if stop.is_set():
                 raise KeyboardInterrupt
             step, began = min(iterations, most), time.perf_counter()
-            m = chain.advance(step, burning_in)
+            traced = chain.advance(step, burning_in)
             pace = step / max(time.perf_counter() - began, 1e-6)
             most = max(1, min(4 * most, int(pace * SECONDS_PER_CALL)))
             iterations -= step
             if not burning_in:
-                trace.append(m)
+                pieces.append(traced if isinstance(traced, Mapping) else {"m": traced})
 
-    trace: list[NDArray[np.int32]] = []
+    pieces: list[Traces] = []
     draws = []
     advance(burn_in, True)
     for gap in np.diff(np.arange(keep + 1) * length // keep).tolist():
         advance(gap, False)
         draws.append(chain.draw())
-    return _Stretch(np.concatenate(trace), draws)
+    return _Stretch({name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}, draws)
 
 
 def _stack(chains: list[list[dict[str, Variable]]]) -> dict[str, Variable]:

@@ -11,10 +11,10 @@ from itertools import groupby
 import numpy as np
 from scipy.optimize import brentq, minimize
 
-from mixexp.arrays import Floats
 from mixexp.data import Data
 from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
 from mixexp.estimators.kernel.smoothers import FLAT_MARGIN, Gaussian, Matching, Smoother, spread
+from mixexp.support.arrays import Floats
 
 # Cross-validation is exact while distinct rows² × smoothers stays within these.
 LIKELIHOOD_PAIRS = 400_000_000

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mixexp.arrays import Floats, blocks
 from mixexp.columns import Column, is_discrete
 from mixexp.data import distinct_rows
 from mixexp.density import Axes, Density
 from mixexp.estimators.conditional import ConditionalDensity
 from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
 from mixexp.estimators.kernel.smoothers import Excess, Gaussian
-from mixexp.estimators.product_grid import sum_of_products
+from mixexp.probability.product_grid import sum_of_products
+from mixexp.support.arrays import Floats, blocks
 
 
 class KernelDensity(Density):

@@ -5,8 +5,8 @@ Giving a hole its column's marginal instead would pull every conditional toward 
 
 import numpy as np
 
-from mixexp.arrays import Floats, blocks
 from mixexp.estimators.kernel.product import Centres, points_of
+from mixexp.support.arrays import Floats, blocks
 
 # An incomplete observation is shared among up to COPIES completions, while they stay under ALL_COPIES.
 COPIES = 10

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mixexp.arrays import Floats, Integers, blocks
 from mixexp.core_cython import kernel_sums
 from mixexp.estimators.kernel.smoothers import Smoother
+from mixexp.support.arrays import Floats, Integers, blocks
 
 # The log kernel of a centre that lacks a value which the point has. Such centres count only when no
 # centre with that value is anywhere near.

@@ -13,11 +13,11 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, roots_hermitenorm
 
-from mixexp.arrays import Floats
 from mixexp.columns import Continuous, Count, Ordered, Semicontinuous, Unordered
 from mixexp.core_cython.kernel_sums import Distance
 from mixexp.data import Data
-from mixexp.errors import MixexpError
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
 
 # Beyond these widths a kernel is a spike, or flat, to about ten digits.
 NARROWEST = -25.0

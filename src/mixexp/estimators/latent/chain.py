@@ -4,25 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mixexp.arrays import Floats
-from mixexp.core_cython.chain import Chain
-from mixexp.core_cython.spec import (
+from mixexp.core_cython.mixture.chain import Chain
+from mixexp.core_cython.mixture.spec import (
     FAR,
     MAX_COMPONENTS,
+    ChainState,
     ColumnSpec,
     Moves,
     Rows,
-    State,
     TooManyComponents,
     WeightPrior,
 )
 from mixexp.data import Data
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Variable
+from mixexp.estimate import Variable
 from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors, stack_intervals
 from mixexp.estimators.latent.layout import Layout
+from mixexp.estimators.sampled import Traces
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
 
 SMALLEST_SUBSAMPLE = 500
 SETTLING_ROUNDS = 50
@@ -39,7 +39,7 @@ class LatentModel:
     precision: Floats
     """Of the coefficients' prior, laid out like a component; where pooled, the starting values."""
 
-    def start_state(self, data: Data, m: int, rng: np.random.Generator) -> State:
+    def start_state(self, data: Data, m: int, rng: np.random.Generator) -> ChainState:
         """Components as wide as the sample, each centred on a random row."""
         rows = data.rows[rng.choice(len(data.rows), size=m, p=data.counts / data.n)]
         theta, shared, start = np.tile(self.centre, (m, 1)), np.ones(len(self.specs)), 0
@@ -50,7 +50,7 @@ class LatentModel:
                 theta[:, start + spec.coefficients] = 1
                 shared[j] = 1.0 if spec.pooling else self.precision[start]
             start += spec.width
-        return State(np.zeros(m), theta, shared, self.centre, self.precision)
+        return ChainState(np.zeros(m), theta, shared, self.centre, self.precision, np.ones(len(self.specs)))
 
     def core_rows(self, data: Data, rng: np.random.Generator) -> Rows:
         """Rows with missing regressors are listed once per observation, since each is imputed apart."""
@@ -93,7 +93,7 @@ class LatentChain:
         self.stage_length = burn_in // 2 // max(halvings, 1)
         self._enter_stage(halvings if self.stage_length else 0, model.start_state(data, m, rng))
 
-    def _enter_stage(self, halvings: int, state: State) -> None:
+    def _enter_stage(self, halvings: int, state: ChainState) -> None:
         data, model = self.data, self.model
         if halvings:
             counts = self.rng.binomial(data.counts, 0.5**halvings)
@@ -104,7 +104,7 @@ class LatentChain:
         self.core.settle_imputations(min(SETTLING_ROUNDS, self.stage_length))
         self.halvings, self.left_in_stage = halvings, self.stage_length
 
-    def advance(self, iterations: int, burning_in: bool) -> NDArray[np.int32]:
+    def advance(self, iterations: int, burning_in: bool) -> Traces:
         traces = []
         while iterations:
             step = min(iterations, self.left_in_stage) if self.halvings else iterations
@@ -120,7 +120,7 @@ class LatentChain:
                 self._enter_stage(self.halvings - 1, self.core.get_state())
         if burning_in:
             self.core.forget_tries()
-        return traces[0] if len(traces) == 1 else np.concatenate(traces)
+        return {"m": np.concatenate(traces)}
 
     def draw(self) -> dict[str, Variable]:
         return self.layout.variables(self.core.get_state())

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from mixexp.arrays import Booleans, Floats
 from mixexp.columns import (
     Column,
     Continuous,
@@ -17,10 +16,11 @@ from mixexp.columns import (
     Unordered,
     is_discrete,
 )
-from mixexp.core_cython.spec import FAR, Regressor
+from mixexp.core_cython.mixture.spec import FAR, Regressor
 from mixexp.data import Data
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Variable
+from mixexp.estimate import Variable
+from mixexp.support.arrays import Booleans, Floats
+from mixexp.support.errors import MixexpError
 
 
 def _empty() -> Floats:

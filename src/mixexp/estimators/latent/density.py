@@ -8,16 +8,16 @@ from math import prod
 import numpy as np
 from scipy.special import ndtr
 
-from mixexp.arrays import Booleans, Floats, Integers, blocks
 from mixexp.columns import Column, Continuous, Semicontinuous, is_discrete
-from mixexp.core_cython.predictor import Predictor
-from mixexp.core_cython.spec import FAR, Rows, State
-from mixexp.density import Density, log_mean_exp
-from mixexp.estimators.base import Variable
+from mixexp.core_cython.mixture.predictor import Predictor
+from mixexp.core_cython.mixture.spec import FAR, ChainState, Rows
+from mixexp.density import Density
+from mixexp.estimate import Variable
 from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors, stack_intervals
 from mixexp.estimators.latent.layout import Layout
 from mixexp.estimators.missing import by_pattern
-from mixexp.states import choose, choose_draws, normalized
+from mixexp.probability.rows import choose_draws
+from mixexp.support.arrays import Booleans, Floats, Integers, blocks, choose, log_mean_exp, normalized
 
 logger = logging.getLogger(__name__)
 
@@ -50,10 +50,10 @@ class LatentDensity(Density):
         self.marginal_error = MARGINAL_ERROR if any(c.terms for c in coordinates) else 0.0
 
     @cached_property
-    def states(self) -> list[State]:
-        log_alpha, theta, shared, centre, precision = self.stacked
+    def chain_states(self) -> list[ChainState]:
+        log_alpha, theta, shared, *prior = self.stacked
         return [
-            State(log_alpha[draw, :m], theta[draw, :m], shared[draw], centre, precision)
+            ChainState(log_alpha[draw, :m], theta[draw, :m], shared[draw], *prior)
             for draw, m in enumerate(self.m.tolist())
         ]
 
@@ -84,7 +84,7 @@ class LatentDensity(Density):
             for block, predictor, copies, exact in self._copies(lower, upper, members, unobserved):
                 out = np.empty(len(block) * copies)
                 logs = np.empty((self.draws, len(block)))
-                for draw, state in enumerate(self.states):
+                for draw, state in enumerate(self.chain_states):
                     predictor.set_state(state)
                     if exact:
                         predictor.log_probs(out)
@@ -128,7 +128,7 @@ class LatentDensity(Density):
             summed = [names[j] for j in unobserved]
             logger.info(
                 "Summing out %s takes %d times as long as a plain query, since later columns of the model "
-                "depend on it. For many queries, fit with --set 'order=[%s]'.",
+                "depend on it. For many queries, fit with the option order=[%s].",
                 *(", ".join(summed), copies, ", ".join([*(n for n in names if n not in summed), *summed])),
             )
 
@@ -152,7 +152,11 @@ class LatentDensity(Density):
         return result
 
     def _means(self, predictor: Predictor, draw: int, j: int, copies: int, is_weighted: bool) -> Floats:
-        state, coordinate, uniforms = self.states[draw], self.coordinates[j], self._uniforms(draw, copies)
+        state, coordinate, uniforms = (
+            self.chain_states[draw],
+            self.coordinates[j],
+            self._uniforms(draw, copies),
+        )
         if not is_weighted:
             uniforms[:, j] = 0.5  # a normal's median is its mean
         predictor.set_state(state)
@@ -176,7 +180,7 @@ class LatentDensity(Density):
         for draw in np.unique(draws[draws >= 0]):
             members, nothing = np.flatnonzero(draws == draw), np.zeros(d, dtype=bool)
             for block, predictor, copies, _ in self._copies(lower, upper, members, nothing, simulations):
-                predictor.set_state(self.states[draw])
+                predictor.set_state(self.chain_states[draw])
                 uniforms = rng.random((len(block) * copies, d)).clip(min=1e-300)
                 logs, shares, latents = predictor.fill_in(uniforms, missing)
                 copy = np.arange(len(block)) * copies + choose(logs.reshape(-1, copies), rng)
@@ -211,7 +215,7 @@ class LatentDensity(Density):
         predictor = self._predictor(np.full((d, 1), -FAR), np.full((d, 1), FAR))
         values = rng.random((n, d)).clip(min=1e-300)
         sizes = rng.multinomial(n, np.full(self.draws, 1 / self.draws))
-        for state, part in zip(self.states, np.split(values, sizes.cumsum()[:-1]), strict=True):
+        for state, part in zip(self.chain_states, np.split(values, sizes.cumsum()[:-1]), strict=True):
             if len(part):
                 predictor.set_state(state)
                 alpha = np.exp(state.log_alpha)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mixexp.arrays import Floats
 from mixexp.columns import Unordered
-from mixexp.core_cython.normal import interval_tables
+from mixexp.core_cython.numerics.normal import interval_tables
 from mixexp.density import Axes
 from mixexp.estimators.latent.density import LatentDensity
-from mixexp.estimators.product_grid import sum_of_products
+from mixexp.probability.product_grid import sum_of_products
+from mixexp.support.arrays import Floats
 
 
 class DiagonalDensity(LatentDensity):

@@ -8,17 +8,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from mixexp.arrays import Floats, Integers
 from mixexp.columns import Column, Unordered, is_discrete
-from mixexp.core_cython.spec import MAX_COMPONENTS, ColumnSpec, Gamma, Moves, WeightPrior
+from mixexp.core_cython.mixture.spec import MAX_COMPONENTS, ColumnSpec, Gamma, Moves, WeightPrior
 from mixexp.data import Data
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Variable
+from mixexp.estimate import Variable
 from mixexp.estimators.latent.chain import LatentChain, LatentModel
 from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, to_parameters
 from mixexp.estimators.latent.layout import Layout
-from mixexp.estimators.sampled import SampledEstimator
-from mixexp.options import Options
+from mixexp.estimators.sampled import DEFAULT_BUDGET, SampledEstimator
+from mixexp.options.base import Options
+from mixexp.support.arrays import Floats, Integers
+from mixexp.support.errors import MixexpError
 
 Positive = Annotated[float, Field(ge=1e-6, le=1e6)]
 
@@ -29,7 +29,6 @@ MAX_OBSERVATIONS_LISTED = 100_000_000
 ROWS_PER_DISTINCT_FOR_COUNTS = 8
 # The default budget of automatic lengthening.
 NANOSECONDS_PER_CHAIN = 2.5e10
-LONGEST_AUTOMATIC_CHAIN = 320_000
 
 
 class Prior(Options):
@@ -66,13 +65,11 @@ def gamma_from_mode(mode: float, variance: float) -> Gamma:
     return Gamma(shape, (shape / variance) ** 0.5)
 
 
-class LatentMixture(SampledEstimator):
+class MixtureBase(SampledEstimator):
+    """What `Mixture` and `RegressionMixture` share. They describe the options."""
+
     m: Annotated[int, Field(ge=1, le=1000)] | Literal["variable"] = "variable"
-    """The number of components."""
-
     sweep: Literal["auto", "latents", "counts"] = "auto"
-    """Both sweeps have the same posterior. `counts` is for samples with many rows per distinct row."""
-
     prior: Prior = Prior()
 
     @abstractmethod
@@ -124,7 +121,7 @@ class LatentMixture(SampledEstimator):
             else:
                 with_nu = replace(spec, nu_prior=gamma_from_mode(prior.nu_mode, prior.nu_variance))
                 filled, centre, precision = self.latent_prior(data, coordinates[j], coordinates[:j], with_nu)
-                parts.append((filled, np.append(centre, 0), np.append(precision, 1)))
+                parts.append((filled, np.append(centre, 0), np.append(precision, 0)))
         specs, centres, precisions = zip(*parts, strict=True)
         weight_prior = WeightPrior(prior.a, prior.gamma, prior.tau1)
         return LatentModel(
@@ -168,16 +165,22 @@ class LatentMixture(SampledEstimator):
         distinct = min(data.n, len(data.rows) + imputed)
         m = m or self._first_m(data)
         moves = self._moves(data)
+        # Likelihoods of one component at every distinct row. A move that holds the latents costs about 50.
         evaluations = m + 1.5 * moves.split_merges + 2 * moves.resplits
         evaluations += 50 * (moves.reversible_jumps + moves.jain_neals)
-        per_cell = self.nanoseconds_per_cell(data.columns)
+        # The rest are nanoseconds for one column.
+        per_value = self.nanoseconds_per_value(data.columns)
+        likelihoods = per_value * evaluations * distinct
         if moves.on_counts:
-            sweep = m * (300 + 3 * per_cell * distinct)
+            newton_step, expansions = 300, 3 * per_value * distinct
+            sweep = m * (newton_step + expansions)
         else:
-            sweep = (3 + 3 * per_cell) * data.n + 10 * m * per_cell**2
-        nanoseconds = d * (per_cell * evaluations * distinct + sweep + 150 * imputed)
-        return int(np.clip(NANOSECONDS_PER_CHAIN / nanoseconds, 500, LONGEST_AUTOMATIC_CHAIN))
+            latents, conjugate_draws = (3 + 3 * per_value) * data.n, 10 * m * per_value**2
+            sweep = latents + conjugate_draws
+        imputations = 150 * imputed
+        nanoseconds = d * (likelihoods + sweep + imputations)
+        return int(np.clip(NANOSECONDS_PER_CHAIN / nanoseconds, 500, DEFAULT_BUDGET))
 
-    def nanoseconds_per_cell(self, columns: Sequence[Column]) -> float:
+    def nanoseconds_per_value(self, columns: Sequence[Column]) -> float:
         """The cost of one component's likelihood of one value."""
         return 0.3 if all(map(is_discrete, columns)) else 1.0

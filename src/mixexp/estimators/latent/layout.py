@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mixexp.columns import Unordered
-from mixexp.core_cython.spec import ColumnSpec, Gamma, State
-from mixexp.estimators.base import Variable
+from mixexp.core_cython.mixture.spec import ChainState, ColumnSpec, Gamma
+from mixexp.estimate import Variable
 from mixexp.estimators.latent.coordinates import Coordinate
 
 
@@ -42,7 +42,7 @@ class Layout:
         self.places = {name: np.array(indices) for name, indices in places.items() if indices}
         self.shared = {name: indices for name, indices in shared.items() if len(indices)}
 
-    def variables(self, state: State) -> dict[str, Variable]:
+    def variables(self, state: ChainState) -> dict[str, Variable]:
         draw = {
             "m": Variable(np.array(len(state.log_alpha)), ()),
             "alpha": Variable(np.exp(state.log_alpha), ("component",)),
@@ -53,7 +53,7 @@ class Layout:
             draw[name] = Variable(state.shared[places], (AXES[name],))
         return draw
 
-    def stacked_state(self, posterior: Mapping[str, Variable]) -> State:
+    def stacked_state(self, posterior: Mapping[str, Variable]) -> ChainState:
         """All chains' draws along one leading axis. The pooled prior plays no part in a prediction."""
         draws = {name: values.reshape(-1, *values.shape[2:]) for name, (values, _) in posterior.items()}
         theta = np.empty((*draws["alpha"].shape, self.width))
@@ -62,8 +62,9 @@ class Layout:
             theta[:, :, places] = draws[name]
         for name, places in self.shared.items():
             shared[:, places] = draws[name]
+        unused = np.zeros(self.width)
         with np.errstate(divide="ignore"):
-            return State(np.log(draws["alpha"]), theta, shared, np.zeros(self.width), np.zeros(self.width))
+            return ChainState(np.log(draws["alpha"]), theta, shared, unused, unused, unused)
 
 
 AXES = {

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mixexp.arrays import Floats, Integers
-from mixexp.core_cython.normal import log_interval_probs
-from mixexp.core_cython.predictor import Predictor
-from mixexp.core_cython.spec import FAR, Rows
+from mixexp.core_cython.mixture.predictor import Predictor
+from mixexp.core_cython.mixture.spec import FAR, Rows
+from mixexp.core_cython.numerics.normal import log_interval_probs
 from mixexp.data import Data
 from mixexp.estimators.latent.coordinates import Coordinate, stack_intervals
 from mixexp.estimators.latent.layout import Layout
+from mixexp.support.arrays import Floats, Integers
 
 MAX_ROWS = 2000
 NEWTON_STEPS = 25

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixexp.arrays import Floats, Integers
 from mixexp.columns import Semicontinuous, Unordered, is_discrete
 from mixexp.data import Data
 from mixexp.estimators.latent import probit
 from mixexp.estimators.latent.coordinates import Coordinate, standardized, tally
 from mixexp.estimators.latent.cut_points import EVIDENCE_NEEDED, respaced
+from mixexp.support.arrays import Floats, Integers
 
 # A discrete regressor with more levels than this takes one value on each of so many runs of them.
 MAX_STEPS = 256

@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from mixexp.arrays import Floats, Integers
 from mixexp.columns import Column, Continuous, Levelled, Unordered
 from mixexp.data import Data
+from mixexp.support.arrays import Floats, Integers
 
 MAX_DEGREE = 50
 

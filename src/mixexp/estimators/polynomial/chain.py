@@ -1,18 +1,18 @@
-"""Starting and tuning a chain. The moves themselves are in `core_cython.polynomial_sampler`."""
+"""Starting and tuning a chain. The moves themselves are in `core_cython.polynomial.sampler`."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mixexp.arrays import Booleans, Floats, blocks
-from mixexp.core_cython.polynomial_sampler import Sampler
-from mixexp.core_cython.polynomial_series import BLOCK_ROWS, Series, aligned_zeros
+from mixexp.core_cython.polynomial.sampler import Sampler
+from mixexp.core_cython.polynomial.series import BLOCK_ROWS, Series, aligned_zeros
 from mixexp.data import Data
-from mixexp.estimators.base import Variable
+from mixexp.estimate import Variable
 from mixexp.estimators.polynomial.basis import legendre
-from mixexp.estimators.polynomial.model import Model
+from mixexp.estimators.polynomial.model import SeriesModel
+from mixexp.estimators.sampled import Traces
+from mixexp.support.arrays import Booleans, Floats, blocks
 
 # The density does not change with the scale of the coefficients, so the constant's is fixed.
 CONSTANT = 0.5
@@ -24,17 +24,17 @@ MASS_EVERY = 20
 MASS_UNTIL = 240
 
 
-class Prior(NamedTuple):
+class TermPrior(NamedTuple):
     sd: Floats
     log_odds: Floats | None
     """Of each term's being included. None includes them all."""
     positive: bool
 
 
-class Design:
+class BasisValues:
     """The basis functions at every row, in the core's blocks. All chains of a fit share it."""
 
-    def __init__(self, model: Model, data: Data) -> None:
+    def __init__(self, model: SeriesModel, data: Data) -> None:
         self.k, self.x_function = model.k, model.x_function
         count = -(-len(data.rows) // BLOCK_ROWS)
         self.counts = aligned_zeros((count, BLOCK_ROWS))
@@ -65,7 +65,7 @@ class Design:
         return np.asarray(4 * (within[np.ix_(x_function, x_function)] * (k[:, None] == k) - across))
 
 
-def climb(design: Design, sd: Floats, included: Booleans) -> Floats:
+def climb(design: BasisValues, sd: Floats, included: Booleans) -> Floats:
     """Fisher scoring from the constant function, never across a zero of g at a row.
 
     The likelihood vanishes on those walls, and HMC seldom crosses one, so chains from random starts stick.
@@ -99,7 +99,9 @@ def climb(design: Design, sd: Floats, included: Booleans) -> Floats:
 class SeriesChain:
     """`m` is the fixed degree, or None to trace the number of included terms."""
 
-    def __init__(self, design: Design, prior: Prior, m: int | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, design: BasisValues, prior: TermPrior, m: int | None, rng: np.random.Generator
+    ) -> None:
         self.design, self.prior, self.m = design, prior, m
         self.series = design.series(prior.positive)
         self.every_term = np.ones(len(prior.sd), dtype=bool)
@@ -121,7 +123,7 @@ class SeriesChain:
         self.information += share * (self.design.information(self.series, self.every_term) - self.information)
         self.sampler.set_mass(self.information + np.diag(self.prior.sd**-2))
 
-    def advance(self, iterations: int, burning_in: bool) -> NDArray[np.int32]:
+    def advance(self, iterations: int, burning_in: bool) -> Traces:
         sizes, end = [], self.done + iterations
         while self.done < end:
             tuning = burning_in and self.done < MASS_UNTIL
@@ -130,7 +132,7 @@ class SeriesChain:
             self.done += step
             if tuning and self.done % MASS_EVERY == 0:
                 self._update_mass()
-        return np.concatenate(sizes) if self.m is None else np.full(iterations, self.m, dtype=np.int32)
+        return {"m": np.concatenate(sizes) if self.m is None else np.full(iterations, self.m, dtype=np.int32)}
 
     def draw(self) -> dict[str, Variable]:
         m = np.count_nonzero(self.series.included) if self.m is None else self.m

@@ -8,17 +8,17 @@ from typing import Self
 import numpy as np
 from scipy.special import roots_legendre
 
-from mixexp.arrays import Floats, Integers, blocks
 from mixexp.columns import Column, Continuous
 from mixexp.data import distinct_rows
-from mixexp.estimators.base import Variable
+from mixexp.estimate import Variable
 from mixexp.estimators.conditional import ConditionalDensity
 from mixexp.estimators.polynomial.basis import Covariates, legendre
 from mixexp.estimators.polynomial.target import Detrended, Linear
+from mixexp.support.arrays import Floats, Integers, blocks
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class SeriesModel:
     target: Linear | Detrended
     covariates: Covariates
     terms: Integers
@@ -68,7 +68,9 @@ class Model:
 class SeriesDensity(ConditionalDensity):
     """g² / Z for each draw of the coefficients `a`, shape (draws, terms)."""
 
-    def __init__(self, columns: Sequence[Column], places: Sequence[int], model: Model, a: Floats) -> None:
+    def __init__(
+        self, columns: Sequence[Column], places: Sequence[int], model: SeriesModel, a: Floats
+    ) -> None:
         super().__init__(columns, places)
         self.model, self.a, self.draws = model, a, len(a)
 

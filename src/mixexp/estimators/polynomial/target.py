@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from scipy.special import roots_legendre
 
-from mixexp.arrays import Floats, Integers
 from mixexp.columns import Continuous
 from mixexp.data import Data
-from mixexp.errors import MixexpError
-from mixexp.estimators.base import Variable
+from mixexp.estimate import Variable
 from mixexp.estimators.polynomial.basis import Covariates
 from mixexp.estimators.polynomial.trend import fit_trend
+from mixexp.support.arrays import Floats, Integers
+from mixexp.support.errors import MixexpError
 
 # tanh takes the residual in units of this many standard deviations.
 SPREAD = 1.5

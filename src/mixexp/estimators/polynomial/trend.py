@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixexp.arrays import Floats, Integers, blocks
 from mixexp.columns import Column
 from mixexp.data import Data
-from mixexp.errors import MixexpError
 from mixexp.estimators.polynomial.basis import Covariates, function_degrees, list_terms, total_degrees
+from mixexp.support.arrays import Floats, Integers, blocks
+from mixexp.support.errors import MixexpError
 
 HIGHEST_DEGREE = 8
 # Products of covariates go up to the highest total degree that gives at most so many terms.

@@ -1,0 +1,1 @@
+"""The sampler of both latent normal mixtures."""

@@ -1,0 +1,1 @@
+"""The blocks of the Gibbs sweep, at a fixed m."""

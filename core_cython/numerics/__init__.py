@@ -1,0 +1,1 @@
+"""Special functions, random draws and small matrices, for every sampler."""

@@ -1,0 +1,155 @@
+"""The estimators and populations of a config, from the mappings that were written to labelled objects."""
+
+import importlib
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import ConfigDict, Field, PydanticUserError
+
+from mixexp.experiments.config import grids
+from mixexp.experiments.populations.base import Population
+from mixexp.experiments.populations.registry import POPULATIONS
+from mixexp.fit import Estimator
+from mixexp.options.base import Kind, Options, find_class
+from mixexp.options.validation import build, dotted, inner, members
+from mixexp.options.yaml_text import Keys
+from mixexp.registry import ESTIMATORS
+from mixexp.support.errors import MixexpError
+
+SECTIONS: dict[str, tuple[Mapping[str, str], Any]] = {
+    "population": (POPULATIONS, Population),
+    "estimators": (ESTIMATORS, Estimator),
+}
+
+
+class Heading(Options):
+    """The keys of an entry that are not options of its kind."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    kind: str
+    label: Annotated[str, Field(min_length=1, max_length=400)] | None = None
+
+
+@dataclass
+class Source:
+    """A config file, for messages that say where something was written."""
+
+    path: Path
+    lines: dict[Keys, int]
+    settings: dict[Keys, str] = field(default_factory=dict)
+
+    def place(self, keys: Keys) -> str:
+        for length in range(len(keys), 0, -1):
+            if keys[:length] in self.settings:
+                return f"--set {self.settings[keys[:length]]}"
+        for length in range(len(keys), 0, -1):
+            if keys[:length] in self.lines:
+                return f"{self.path}, line {self.lines[keys[:length]]}, {dotted(keys)}"
+        return f"{self.path}, {dotted(keys)}".removesuffix(", ")
+
+
+class Entry(NamedTuple):
+    """One item of `estimators` or `population`, and the keys at which the file has it."""
+
+    keys: Keys
+    written: dict[str, Any]
+
+    def place(self, source: Source, keys: Keys = ()) -> str:
+        return source.place((*self.keys, *keys))
+
+
+class Choice(NamedTuple):
+    """One point of an entry's grid."""
+
+    label: str
+    model: type[Kind]
+    heading: Heading
+    options: dict[str, Any]
+
+
+def entries_of(section: str, written: Any, source: Source) -> list[Entry]:
+    """A section holds one entry or a list of them, and an entry without options may be its bare kind."""
+    if not written:
+        raise MixexpError(f"{source.place((section,))}: is missing or empty. Give at least one `kind: ...`.")
+    listed = isinstance(written, list)
+    return [
+        Entry((section, index) if listed else (section,), item if isinstance(item, dict) else {"kind": item})
+        for index, item in enumerate(written if listed else [written])
+    ]
+
+
+def choices(entry: Entry, source: Source) -> Iterator[Choice]:
+    # Without a kind, every key goes to the heading, which then names the misspelt one.
+    options = {key: value for key, value in entry.written.items() if key not in Heading.model_fields}
+    rest = {key: value for key, value in entry.written.items() if key not in options}
+    heading = build(Heading, rest if "kind" in rest else entry.written, lambda at: entry.place(source, at))
+    try:
+        model = find_class(heading.kind, *SECTIONS[str(entry.keys[0])])
+        points = grids.expand(model, options)
+    except grids.GridError as error:
+        raise MixexpError(f"{entry.place(source, error.keys)}: {error}") from None
+    except MixexpError as error:
+        raise MixexpError(f"{entry.place(source, ('kind',))}: {error}") from None
+    for point in points:
+        yield Choice(grids.label(heading.kind, heading.label, point), model, heading, point.value)
+
+
+def build_section(entries: list[Entry], source: Source) -> dict[str, Any]:
+    """Every point of every entry, validated, by its label."""
+    built: dict[str, Kind] = {}
+    for entry in entries:
+        for choice in choices(entry, source):
+            if choice.label in built:
+                raise MixexpError(
+                    f"{entry.place(source)}: '{choice.label}' is there twice. Remove or relabel one."
+                )
+            if len(built) == grids.MAX_POINTS:
+                raise MixexpError(
+                    f"{entry.place(source)}: a config holds at most {grids.MAX_POINTS:,} of these."
+                )
+            built[choice.label] = _build(choice, entry, source)
+    return built
+
+
+def _build(choice: Choice, entry: Entry, source: Source) -> Kind:
+    def anchored(annotation: Any, value: Any, keys: Keys) -> Any:
+        """The value with the paths in it made absolute, starting from the config's folder."""
+        if isinstance(value, dict):
+            return {key: anchored(inner(annotation, key), item, (*keys, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [anchored(inner(annotation, i), item, (*keys, i)) for i, item in enumerate(value)]
+        if isinstance(value, str) and Path in members(annotation):
+            return (source.path.parent / Path(value).expanduser()).resolve()
+        return value
+
+    with blaming(entry.place(source)):
+        options = anchored(choice.model, choice.options, ())
+    try:
+        return build(choice.model, options, lambda at: entry.place(source, at), beside=["label"])
+    except (TypeError, PydanticUserError) as error:  # a user's class that lacks a method, say
+        raise MixexpError(f"{entry.place(source)}: cannot make a '{choice.heading.kind}': {error}") from error
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Turn any error into a message about this part of a config."""
+    try:
+        yield
+    except MixexpError as error:
+        raise MixexpError(f"{place}: {error}") from error
+    except Exception as error:  # a user's class can fail in any way
+        raise MixexpError(f"{place}: {type(error).__name__}: {error}") from error
+
+
+def allow_imports(folder: Path, kinds: list[str]) -> None:
+    """Let users' modules be found in `folder`, and read afresh: a notebook may hold an older version."""
+    for module in {kind.partition(":")[0] for kind in kinds if ":" in kind}:
+        sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+        if folder.joinpath(*module.split(".")).with_suffix(".py").is_file():
+            sys.modules.pop(module, None)
+        importlib.invalidate_caches()

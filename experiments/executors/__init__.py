@@ -1,0 +1,1 @@
+"""Where fits are computed: in local processes, or on a Dask cluster."""

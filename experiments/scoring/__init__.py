@@ -1,0 +1,1 @@
+"""Distances between an estimate and the truth."""

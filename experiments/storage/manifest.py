@@ -1,0 +1,66 @@
+"""`manifest.json`: which rows a run's tables will have, and what made them.
+
+It is enough to rebuild the tables, without the config's input files or the user's own modules.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from mixexp.support.errors import MixexpError
+
+FORMAT_VERSION = 1
+
+
+class Arm(BaseModel):
+    """One estimator on one population and sample size, over all replicates."""
+
+    population: str
+    n: int
+    estimator: str
+    kind: str
+    options: dict[str, Any]
+    """Every option of the estimator, nested ones by dotted names."""
+    key: str
+    """Stands for all that determines the fits. Two labels for the same options share it."""
+
+
+class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
+    format_version: int = FORMAT_VERSION
+    name: str
+    versions: dict[str, str]
+    machine: dict[str, str]
+    inputs: dict[str, str]
+    replicates: int
+    stored_replicates: int
+    scoring: str
+    """Stands for the metrics. Results scored otherwise are scored again."""
+    arms: list[Arm] = Field(alias="cells")
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(arm.key for arm in self.arms))
+
+    def plans_the_same(self, other: "Manifest | None") -> bool:
+        planned = ("replicates", "stored_replicates", "scoring", "arms")
+        return other is not None and all(getattr(self, name) == getattr(other, name) for name in planned)
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """None if the folder has none."""
+    path = folder / "manifest.json"
+    try:
+        manifest = Manifest.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise MixexpError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValidationError:
+        raise MixexpError(
+            f"{path} is damaged, or is not a run's. If it is a run's, delete it and run the config again: "
+            "finished fits are kept."
+        ) from None
+    if manifest.format_version > FORMAT_VERSION:
+        raise MixexpError(f"{folder} was written by a newer mixexp. Upgrade to use it.")
+    return manifest

@@ -1,0 +1,125 @@
+"""The kernel estimator's options, and its steps from a sample to a density."""
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from mixexp.columns import Column, positions
+from mixexp.data import Data
+from mixexp.density import Density
+from mixexp.estimate import Estimate, Variable
+from mixexp.estimators.conditional import ConditionalEstimator
+from mixexp.estimators.kernel.density import KernelConditional, KernelDensity
+from mixexp.estimators.kernel.imputation import completions
+from mixexp.estimators.kernel.product import Centres
+from mixexp.estimators.kernel.smoothers import AboveBound, Smoother, smoothers_of
+from mixexp.estimators.missing import complete_rows, require_complete_rows
+from mixexp.support.arrays import Floats
+from mixexp.support.errors import MixexpError
+
+Bandwidth = Annotated[float, Field(ge=0)]
+
+
+class Kernel(ConditionalEstimator):
+    """The product kernel estimator of Li and Racine (2003), for columns of every kind.
+
+    Parameters
+    ----------
+    bandwidth : {"cv_ml", "cv_ls"}, float or dict, default "cv_ml"
+        A cross-validation, one number for all columns, or numbers by column with "cv_ml" for the rest.
+    normalize : bool, default True
+        Scale each ordered or count kernel to sum to one over its levels. False gives R's `np`.
+    target : str, optional
+        Estimate only this column's conditional distribution, with bandwidths chosen for it.
+    given : sequence of str, optional
+        The columns to condition on. By default all others.
+    constraints : sequence of str, optional
+        As for `Estimator`.
+
+    Examples
+    --------
+    >>> fit = mixexp.Kernel(bandwidth=0.5).fit(mixexp.simulate("sine", 50, seed=1))
+    >>> fit.estimate.statistics["bandwidth[x]"]
+    0.5
+    """
+
+    bandwidth: Literal["cv_ml", "cv_ls"] | Bandwidth | dict[str, Bandwidth] = "cv_ml"
+    normalize: bool = True
+    can_be_joint: ClassVar[bool] = True
+
+    @model_validator(mode="after")
+    def _options_fit_together(self) -> Self:
+        if self.target is None and self.given is not None:
+            raise ValueError("`given` needs a `target` beside it")
+        if self.target is not None and self.bandwidth == "cv_ls":
+            raise ValueError("with a `target`, bandwidths are chosen by `cv_ml` or given, not by `cv_ls`")
+        return self
+
+    def check(self, columns: Sequence[Column]) -> None:
+        if self.target is not None:
+            columns = [columns[j] for j in self.places(columns)]
+        if isinstance(self.bandwidth, dict):
+            positions(columns, list(self.bandwidth))
+
+    def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
+        rng = np.random.default_rng(seed)
+        data = data if self.target is None else self.rows_to_fit(data)
+        holes = np.isnan(data.rows)
+        for column, hole in zip(data.columns, holes.T, strict=True):
+            if data.counts[~hole].sum() < 2:
+                raise MixexpError(f"The kernel needs at least 2 values of '{column.name}'. Give more rows.")
+        smoothers = smoothers_of(data, self.normalize)
+        rates, statistics = self._rates(smoothers, data, rng)
+        bandwidths = [smoother.bandwidth(rate) for smoother, rate in zip(smoothers, rates, strict=True)]
+        parameters = {
+            "rate": Variable(rates, ("smoother",)),
+            "bandwidth": Variable(np.array(bandwidths), ("smoother",)),
+        }
+        if holes.any():
+            rows, weights = completions(Centres(smoothers, data.rows, data.counts.astype(float)), rates, rng)
+            parameters["completed_rows"] = Variable(rows, ("completion", "column"))
+            parameters["completed_weights"] = Variable(weights, ("completion",))
+        for smoother, bandwidth in zip(smoothers, bandwidths, strict=True):
+            statistics[f"bandwidth[{smoother.name}]"] = bandwidth
+        return Estimate(parameters, statistics=statistics)
+
+    def _rates(
+        self, smoothers: Sequence[Smoother], data: Data, rng: np.random.Generator
+    ) -> tuple[Floats, dict[str, float]]:
+        from mixexp.estimators.kernel.cross_validation import LeastSquares, Likelihood, search
+
+        fixed = self._fixed_rates(smoothers)
+        if len(fixed) == len(smoothers):
+            return np.array(list(fixed.values())), {}
+        criterion = (
+            LeastSquares(smoothers, require_complete_rows(data, "The search by cv_ls", 2), rng)
+            if self.bandwidth == "cv_ls"
+            else Likelihood(smoothers, data, self.target is not None, rng)
+        )
+        rates, objective = search(smoothers, data, criterion, fixed)
+        return rates, {"cv_objective": objective, "cv_rows": criterion.data.n}
+
+    def _fixed_rates(self, smoothers: Sequence[Smoother]) -> dict[int, float]:
+        fixed = {}
+        for j, smoother in enumerate(smoothers):
+            given = self.bandwidth.get(smoother.name) if isinstance(self.bandwidth, dict) else self.bandwidth
+            if isinstance(given, float) and not isinstance(smoother, AboveBound):
+                fixed[j] = smoother.rate_of(given)
+        return fixed
+
+    def density(self, data: Data, estimate: Estimate) -> Density:
+        used = data if self.target is None else self.fitted_rows(data)
+        complete = complete_rows(used)
+        rows, weights = complete.rows, complete.counts.astype(float)
+        if "completed_rows" in estimate.parameters:
+            rows = np.vstack([rows, estimate.parameters["completed_rows"].values])
+            weights = np.concatenate([weights, estimate.parameters["completed_weights"].values])
+        centres = Centres(smoothers_of(used, self.normalize), rows, weights / weights.sum())
+        joint = KernelDensity(used.columns, centres, estimate.parameters["rate"].values)
+        return (
+            joint
+            if self.target is None
+            else KernelConditional(data.columns, self.places(data.columns), joint)
+        )

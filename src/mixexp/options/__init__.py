@@ -1,0 +1,1 @@
+"""Options as users write them: frozen classes, validation and YAML."""

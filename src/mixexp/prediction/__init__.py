@@ -1,0 +1,1 @@
+"""`predict` and `sample`: from a user's request to a table of answers."""

@@ -1,0 +1,1 @@
+"""What follows from any `Density`: conditionals, quadrature and constraints. No pandas."""

@@ -1,0 +1,171 @@
+"""Probabilities, means and quantiles of some columns given others, for any density."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mixexp.columns import Column, Continuous, Levelled, bins_of, is_discrete
+from mixexp.data import Data, distinct_rows
+from mixexp.density import Density
+from mixexp.probability.quadrature import Line, integrate
+from mixexp.probability.rows import draw_weights, log_marginal, support, with_values, without
+from mixexp.support.arrays import Floats, Integers, blocks, log_mean_exp, normalized
+
+# A cumulative probability that equals a share but for rounding reaches it.
+SLACK = 1e-12
+
+
+class Answer(NamedTuple):
+    estimate: Floats
+    """Of the posterior predictive distribution, for each row. NaN where it is undefined."""
+
+    draws: Floats
+    """The same quantity under each draw, shape (draws, rows)."""
+
+
+def probabilities(density: Density, rows: Floats, targets: Sequence[int]) -> Answer:
+    """P(targets | the row's other values), as the ratio of two posterior means."""
+    states = without(rows, targets)
+    if np.isnan(states).all():
+        draws = np.exp(density.log_prob(rows))
+        return Answer(draws.mean(axis=0), draws)
+    log_states = log_marginal(density, states)
+    with np.errstate(invalid="ignore"):
+        return _pooled(np.exp(density.log_prob(rows) - log_states), draw_weights(log_states))
+
+
+def _pooled(draws: Floats, weights: Floats) -> Answer:
+    with np.errstate(invalid="ignore"):
+        return Answer((draws * weights).sum(axis=0, where=weights != 0), draws)
+
+
+def _joined(answers: Sequence[Answer]) -> Answer:
+    return Answer(np.concatenate([a.estimate for a in answers]), np.hstack([a.draws for a in answers]))
+
+
+def is_log_mapped(column: Column) -> bool:
+    return isinstance(column, Continuous) and (column.lower is None) != (column.upper is None)
+
+
+class Target:
+    """One column's distribution given states, in which that column is NaN."""
+
+    def __init__(self, density: Density, data: Data, position: int) -> None:
+        self.density, self.data, self.position = density, data, position
+        self.column = data.columns[position]
+        self.line = None if is_discrete(self.column) else Line(data, position)
+
+    def means(self, states: Floats) -> Answer:
+        if self.line is None:
+            return self._from_masses(states, self._discrete_means)
+        weights = draw_weights(log_marginal(self.density, states))
+        draws = self.density.conditional_mean(states, self.position)
+        if draws is None:
+            draws = np.column_stack(
+                [integrate(self.density, self.line, state, True).means for state in states]
+            )
+        answer = _pooled(draws, weights)
+        if not is_log_mapped(self.column):
+            return answer
+        # The predictive mean is infinite in theory: one near-empty, wide component dominates the average.
+        return Answer(np.where(np.isnan(weights[0]), np.nan, np.median(draws, axis=0)), draws)
+
+    def _discrete_means(self, codes: Floats, masses: Floats) -> Floats:
+        if not isinstance(self.column, Levelled):
+            return masses @ codes
+        bins = bins_of(self.column)
+        return np.asarray(masses @ np.array(bins.means if bins else self.column.levels, float))
+
+    def _from_masses(self, states: Floats, summary: Callable[[Floats, Floats], Floats]) -> Answer:
+        """A summary of the codes and their probabilities, for the predictive distribution and each draw."""
+        codes = support(self.density, self.data, states, self.position)
+        answers = []
+        for block in blocks(len(states), self.density.draws * len(codes)):
+            rows = with_values(states[block], self.position, codes)
+            logs = self.density.log_prob(rows).reshape(self.density.draws, -1, len(codes))
+            pooled, own = normalized(log_mean_exp(logs), axis=1), normalized(logs, axis=2)
+            answers.append(Answer(summary(codes, pooled), summary(codes, own)))
+        return _joined(answers)
+
+    def quantiles(self, states: Floats, share: float, ranks: Integers | None = None) -> Answer:
+        """In codes. With `ranks`, the answer's draws are only those order statistics, which is quicker."""
+
+        def discrete(codes: Floats, masses: Floats) -> Floats:
+            reached = (masses[..., :-1].cumsum(axis=-1) < share - SLACK).sum(axis=-1)
+            return np.where(np.isnan(masses[..., 0]), np.nan, codes[reached])
+
+        shares = np.full(len(states), share)
+        if self.line is None:
+            answer = self._from_masses(states, discrete)
+        elif ranks is not None and self._has_cdf(states):
+            ranked = [self._solve(states, shares, rank) for rank in ranks]
+            return Answer(self._solve(states, shares), np.reshape(ranked, (len(ranks), len(states))))
+        else:
+            curves = (integrate(self.density, self.line, state) for state in states)
+            answer = _joined(
+                [Answer(c.pooled().quantiles(shares[:1])[0], c.quantiles(shares[:1])) for c in curves]
+            )
+        return answer if ranks is None else Answer(answer.estimate, np.sort(answer.draws, axis=0)[ranks])
+
+    def predictive_cdf(self, states: Floats, values: Floats) -> Floats:
+        """Of a continuous column, shape (states, values)."""
+        assert self.line is not None
+        if not self._has_cdf(states):
+            return np.vstack(
+                [integrate(self.density, self.line, state).pooled().cdf(values) for state in states]
+            )
+        weights = draw_weights(log_marginal(self.density, states))
+        return np.column_stack([_pooled(self._cdf(states, value), weights).estimate for value in values])
+
+    def predictive_quantiles(self, states: Floats, shares: Floats) -> Floats:
+        """Of a continuous column, at each row's own share."""
+        assert self.line is not None
+        distinct, which = distinct_rows(states)
+        values = np.empty(len(states))
+        # One quadrature serves any number of shares, and costs about as much as solving for thirty.
+        if len(states) < 30 * len(distinct) and self._has_cdf(states):
+            for block in blocks(len(states), self.density.draws):
+                values[block] = self._solve(states[block], shares[block])
+            return values
+        groups = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
+        for state, members in zip(distinct, groups, strict=True):
+            values[members] = integrate(self.density, self.line, state).pooled().quantiles(shares[members])[0]
+        return values
+
+    def _has_cdf(self, states: Floats) -> bool:
+        """Asked of one state of each pattern of missing values, on which the answer may depend."""
+        assert self.line is not None
+        _, firsts = np.unique(np.packbits(np.isnan(states), axis=1), axis=0, return_index=True)
+        rows = with_values(states[firsts], self.position, self.line.values(np.zeros(1)))
+        return self.density.conditional_cdf(rows, self.position) is not None
+
+    def _cdf(self, states: Floats, values: Floats | float) -> Floats:
+        rows = states.copy()
+        rows[:, self.position] = values
+        cdf = self.density.conditional_cdf(rows, self.position)
+        assert cdf is not None
+        return cdf
+
+    def _solve(self, states: Floats, shares: Floats, rank: int | None = None) -> Floats:
+        """Where the predictive CDF reaches each share, or where that of the draw with this rank does.
+
+        The k-th smallest of the draws' quantiles is where the k-th largest of their CDFs reaches the share.
+        """
+        from scipy.optimize.elementwise import find_root
+
+        line, weights = self.line, draw_weights(log_marginal(self.density, states))
+        assert line is not None
+
+        def excess(u: Floats, index: Integers) -> Floats:
+            cdf = self._cdf(states[index], line.values(u))
+            if rank is None:
+                return _pooled(cdf, weights[:, index]).estimate - shares[index]
+            return np.asarray(-np.partition(-cdf, rank, axis=0)[rank] - shares[index])
+
+        index = np.arange(len(states))
+        found = find_root(excess, (-line.reach, line.reach), args=(index,), tolerances={"xatol": 1e-10})
+        values = np.where(found.success, line.values(found.x), np.nan)
+        if line.bound is not None:
+            values[excess(np.full(len(states), -line.reach), index) >= 0] = line.bound
+        return np.where(np.isnan(weights[0]), np.nan, values)

@@ -1,0 +1,1 @@
+"""Plumbing that knows no statistics: arrays, errors, files and cores."""

@@ -1,0 +1,119 @@
+"""From users' values to codes and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mixexp.columns import Column, Continuous, Count, Levelled, Semicontinuous, bins_of
+from mixexp.support.arrays import Booleans, Floats
+from mixexp.support.files import spreadsheet_text
+from mixexp.tables.raw_column import MISSING_LABELS, RawColumn, loosely, plain, spell, to_number
+
+# A level that has passed through a float32 still matches.
+ROUNDING = 2e-7
+
+
+def encode(column: Column, raw: RawColumn) -> tuple[Floats, Booleans]:
+    """The code of each distinct value, and whether the column cannot take it, in which case it is NaN."""
+    if isinstance(column, Levelled) and (not column.has_numbers or isinstance(column.levels[0], bool)):
+        return _encode_labels(column, raw)
+    numbers = raw.finite_numbers(dict(column.labels) if isinstance(column, Levelled) else {})
+    codes = _encode_numbers(column, numbers)
+    return codes, np.isnan(codes) & ~np.isnan(numbers)
+
+
+def _encode_labels(column: Levelled, raw: RawColumn) -> tuple[Floats, Booleans]:
+    """Case and spacing are ignored unless they tell two levels apart."""
+    exact = {spell(level): float(code) for code, level in enumerate(column.levels)}
+    folded = {loosely(label): code for label, code in exact.items()}
+    loose = folded if len(folded) == len(exact) else {}
+    exact = {spreadsheet_text(label): code for label, code in exact.items()} | exact
+    texts = zip(raw.texts, raw.numbers.tolist(), strict=True)
+    as_numbers = {to_number(label): code for label, code in exact.items()}  # 1.0 is the 1 of 1, 2, 3+
+    codes = np.array(
+        [exact.get(t, loose.get(loosely(t), as_numbers.get(x, np.nan))) for t, x in texts], float
+    )
+    missing = np.array([text.casefold() in MISSING_LABELS for text in raw.texts], bool)
+    return codes, np.isnan(codes) & ~missing
+
+
+def _encode_numbers(column: Column, numbers: Floats) -> Floats:
+    if isinstance(column, Count):
+        return np.where((numbers >= 0) & (numbers == np.floor(numbers)), numbers, np.nan)
+    if isinstance(column, Continuous):
+        return np.where(np.isfinite(column.log_jacobian(numbers)), numbers, np.nan)
+    if isinstance(column, Semicontinuous):
+        return np.where(numbers >= column.bound, numbers, np.nan)
+    if bins := bins_of(column):
+        inside = (numbers >= bins.lows[0]) & (numbers <= bins.highs[-1])
+        return np.where(inside, np.searchsorted(np.add(bins.highs[:-1], bins.lows[1:]) / 2, numbers), np.nan)
+    order = np.argsort(np.array(column.levels, float))
+    ranked = np.array(column.levels, float)[order]
+    nearest = np.searchsorted((ranked[1:] + ranked[:-1]) / 2, numbers)
+    slack = np.where(ranked == np.floor(ranked), 0, ROUNDING * np.abs(ranked))
+    return np.where(np.abs(numbers - ranked[nearest]) <= slack[nearest], order[nearest], np.nan)
+
+
+def decode(column: Column, codes: Floats) -> NDArray[Any]:
+    """The users' values. NaN stays NaN."""
+    known = ~np.isnan(codes)
+    values: NDArray[Any]
+    if isinstance(column, Levelled):
+        values = pd.Series(column.levels).to_numpy()[codes[known].astype(int)]
+    else:
+        values = codes[known].astype(int if isinstance(column, Count) else float)
+    if known.all():
+        return values.reshape(codes.shape)
+    padded = np.full(codes.shape, np.nan, dtype=float if values.dtype.kind == "f" else object)
+    padded[known] = values
+    return padded
+
+
+def decode_rows(columns: Sequence[Column], rows: Floats, which: Sequence[int]) -> pd.DataFrame:
+    """Some columns of rows of codes, as a frame of users' values."""
+    values = {columns[j].name: decode(columns[j], rows[:, j]) for j in which}
+    return pd.DataFrame(values, index=pd.RangeIndex(len(rows)))
+
+
+def as_spelt(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+    """The frame with the numbers of modelled columns as text, written the way that the data had them.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which `encode` understands.
+    """
+    frame = frame.copy(deep=False)
+    spellings = {column.name: column.spelling for column in columns}
+    for j, (name, values) in enumerate(frame.items()):
+        if name in spellings and (values.dtype.kind == "f" or (values.dtype.kind == "i" and spellings[name])):
+            raw, spelling = RawColumn(values.to_frame(), name), spellings[name]
+            texts = [
+                spelling % number if spelling and float(spelling % number) == number else spell(number)
+                for number in raw.numbers.tolist()
+            ]
+            frame.isetitem(j, raw.spread(np.array(texts, object)))
+        elif values.dtype.kind == "O":
+            texts_seen = (text for text in values.unique() if isinstance(text, str))
+            if guarded := {text: safe for text in texts_seen if (safe := spreadsheet_text(text)) != text}:
+                frame.isetitem(j, values.astype(object).replace(guarded).to_numpy())
+    return frame.rename(columns=lambda name: spreadsheet_text(str(name)))
+
+
+def describe(column: Column) -> str:
+    """A column's kind and the values that it can take."""
+    if isinstance(column, Count):
+        return "count: 0, 1, 2, ..."
+    if isinstance(column, Semicontinuous):
+        return f"semicontinuous: a mass at {plain(column.bound)} and a density above"
+    if isinstance(column, Continuous):
+        bounds = (("above", column.lower), ("below", column.upper))
+        return ", ".join(["continuous", *(f"{side} {plain(at)}" for side, at in bounds if at is not None)])
+    if bins := bins_of(column):
+        ranges = zip(map(plain, bins.lows), map(plain, bins.highs), strict=True)
+        listed = ", ".join(f"{low}" if low == high else f"{low}..{high}" for low, high in ranges)
+        return f"ordered on {column.size} quantile bins: {listed}"
+    labels = {level: f" ({label})" for label, level in column.labels}
+    levels = [f"{level}{labels.get(level, '')}" for level in column.levels]
+    shown = levels if len(levels) <= 10 else [*levels[:4], "...", *levels[-2:]]
+    return f"{column.kind}, {column.size} level{'s' * (column.size > 1)}: {', '.join(shown)}"

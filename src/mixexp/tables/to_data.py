@@ -1,0 +1,203 @@
+"""From a user's table to `Data`: choosing columns, settling their kinds, and encoding the rows."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixexp.columns import Bins, Column, Continuous, Count, Level, Ordered, Semicontinuous, Unordered, bins_of
+from mixexp.data import Data
+from mixexp.support.arrays import Floats, Integers
+from mixexp.support.errors import MixexpError
+from mixexp.tables.column_choice import MAX_LEVELS, ColumnChoice, parse_choice
+from mixexp.tables.encoding import describe, encode
+from mixexp.tables.guess_kind import Tally, guess_kind, labels_of, what_else
+from mixexp.tables.raw_column import RawColumn, find_column, plain, source_of, spell
+
+logger = logging.getLogger(__name__)
+
+BINS = 20
+MAX_COLUMNS = 1000
+MAX_ROWS = 10**9 - 1
+
+
+def to_data(
+    frame: pd.DataFrame, chosen_columns: Sequence[str] | None = None, count: str | None = None
+) -> Data:
+    """The sample in a table. `chosen_columns` are `NAME[:KIND[:RANGE]]`, and `count` names row frequencies."""
+    columns, rows, counts = encode_table(frame, chosen_columns, count)
+    return Data.from_rows(columns, rows, counts)
+
+
+def encode_table(
+    frame: pd.DataFrame, chosen_columns: Sequence[str] | None, count: str | None, cluster: str | None = None
+) -> tuple[list[Column], Floats, Integers]:
+    """The columns, and the codes and frequency of every row of the frame. A row to ignore has frequency 0."""
+    weights = np.ones(len(frame)) if count is None else _frequencies(find_column(frame, count))
+    used = weights > 0
+    if not used.any():
+        raise MixexpError(f"{source_of(frame)} has no rows of data.")
+    kept = frame if used.all() else frame.loc[used]
+    choices = _choose(kept, weights[used], chosen_columns, count, cluster)
+    columns = [_column(choice, weights[used]) for choice in choices]
+    rows = np.full((len(frame), len(columns)), np.nan)
+    for j, (column, choice) in enumerate(zip(columns, choices, strict=True)):
+        rows[used, j] = _codes(column, choice.raw)
+    empty = np.isnan(rows).all(axis=1)
+    if lost := int(weights[empty].sum()):
+        logger.warning("Rows left out because they have no value in any chosen column: %d.", lost)
+    return columns, rows, np.where(empty, 0, weights).astype(np.int64)
+
+
+def announce(data: Data) -> None:
+    """Tell the user how the table was understood."""
+    missing = np.isnan(data.rows)
+    logger.info("%s rows, %s of them distinct.", f"{data.n:,}", f"{len(data.rows):,}")
+    width = max(len(column.name) for column in data.columns)
+    for column, lacking in zip(data.columns, data.counts @ missing, strict=True):
+        level = logging.WARNING if bins_of(column) else logging.INFO
+        note = f" ({lacking:,} missing)" if lacking else ""
+        logger.log(level, "  %-*s  %s%s", width, column.name, describe(column), note)
+    if incomplete := data.counts @ missing.any(axis=1):
+        logger.warning("Rows with missing values: %s. The values that they have are used.", f"{incomplete:,}")
+
+
+def _frequencies(raw: RawColumn) -> Floats:
+    numbers = raw.finite_numbers()
+    if (bad := ~(numbers >= 0) | (numbers % 1 != 0)).any():
+        raw.refuse(bad, "is not a frequency. Give whole numbers from 0; survey weights are not supported")
+    weights = raw.spread(numbers)
+    if np.isnan(weights).any():
+        raise MixexpError(f"{raw.title} has empty fields. Give every row a frequency.")
+    if weights.sum() > MAX_ROWS:
+        raise MixexpError(f"{raw.title} adds up to more than the limit of {MAX_ROWS:,} rows.")
+    return weights
+
+
+def _choose(
+    frame: pd.DataFrame, weights: Floats, texts: Sequence[str] | None, count: str | None, cluster: str | None
+) -> list[ColumnChoice]:
+    if len(texts or frame.columns) > MAX_COLUMNS:
+        raise MixexpError(f"At most {MAX_COLUMNS:,} columns can be modelled. Choose some with -c.")
+    reserved = [find_column(frame, name).name for name in (count, cluster) if name is not None]
+    if texts:
+        choices = [parse_choice(text, frame) for text in ([texts] if isinstance(texts, str) else texts)]
+    else:
+        names = [name for name in map(str, frame.columns) if name not in reserved]
+        choices = [ColumnChoice(name, name, RawColumn(frame, name)) for name in names]
+    # The column of clusters may be modelled too, if the user chooses it.
+    taken = [] if count is None else [find_column(frame, count).name]
+    chosen = []
+    for choice in choices:
+        if choice.raw.name in taken:
+            raise choice.error("the column is chosen twice, or is also the column of frequencies.")
+        taken.append(choice.raw.name)
+        if choice.kind or not (reason := what_else(choice.raw, weights)):
+            chosen.append(choice)
+            continue
+        remedy = f"To model it, give its kind, as in -c {choice.name}:ordered."
+        if texts:
+            raise MixexpError(f"{choice.raw.title} {reason}. {remedy}")
+        logger.warning("%s %s, and is left out. %s", choice.raw.title, reason, remedy)
+    if not chosen:
+        raise MixexpError(f"{source_of(frame)} has no column to model. Choose some with -c NAME:KIND.")
+    return chosen
+
+
+def _column(choice: ColumnChoice, weights: Floats) -> Column:
+    raw = choice.raw
+    kind = choice.kind or guess_kind(raw, weights)
+    shared: dict[str, Any] = {
+        "name": choice.name,
+        "spelling": raw.frame.attrs.get("spellings", {}).get(raw.name),
+    }
+    if kind in ("ordered", "unordered"):
+        levels = choice.levels() if choice.range else _levels_seen(choice, kind, weights)
+        labels = tuple((label, code) for code, label in raw.value_labels.items() if code in levels)
+        return (Ordered if kind == "ordered" else Unordered)(**shared, levels=levels, labels=labels)
+    if kind == "count":
+        if choice.range:
+            raise choice.error("a count takes no range. For a last level, write ordered:0..20.")
+        return Count(**shared)
+    tally = Tally.of(raw, weights)
+    if len(tally.values) < 2:
+        raise choice.error(f"a {kind} column needs at least two different values.")
+    if kind == "binned":
+        if choice.range and not (choice.range.isdecimal() and 2 <= int(choice.range[:9]) <= MAX_LEVELS):
+            raise choice.error("give the number of bins, as in binned:20.")
+        medians, bins = quantile_bins(tally, int(choice.range or BINS))
+        return Ordered(**shared, levels=medians, bins=bins)
+    lower, upper = choice.bounds()
+    if kind == "continuous":
+        _warn_of_ties(raw, tally.heavy_ties)
+        if not choice.kind and not choice.range and tally.is_positive_by_nature:
+            lower = 0.0
+        return Continuous(**shared, lower=lower, upper=upper)
+    if upper is not None:
+        raise choice.error("a semicontinuous column has only a lower bound, as in semicontinuous:0.")
+    if lower is None:
+        lower = 0.0 if choice.kind else float(tally.values[0])
+    _warn_of_ties(raw, tally.heavy_ties[tally.heavy_ties > lower])
+    return Semicontinuous(**shared, bound=lower)
+
+
+def _warn_of_ties(raw: RawColumn, ties: Floats) -> None:
+    if len(ties):
+        logger.warning(
+            "%s: many rows hold exactly %s, and a density collapses onto such ties. Consider -c %s:binned.",
+            *(raw.title, plain(ties[0]), raw.name),
+        )
+
+
+def _levels_seen(choice: ColumnChoice, kind: str, weights: Floats) -> tuple[Level, ...]:
+    raw = choice.raw
+    levels: Sequence[Any]
+    if isinstance(raw.series.dtype, pd.CategoricalDtype) and (raw.series.dtype.ordered or kind != "ordered"):
+        categories = RawColumn(pd.DataFrame({raw.name: raw.series.dtype.categories}), raw.name)
+        is_numeric = categories.values.dtype.kind in "iuf"
+        levels = [*map(plain, categories.numbers)] if is_numeric else [*dict.fromkeys(categories.texts)]
+    elif raw.is_boolean:
+        levels = [False, True]
+    elif raw.is_word.any() or (kind == "unordered" and (np.abs(raw.numbers) >= 2**53).any()):
+        levels = labels_of(raw)
+        if kind == "ordered" and len(levels) > 2 and not _sorts_as_dates(levels):
+            example = ",".join(map(spell, levels[:3]))
+            raise choice.error(f"labels need their order, as in {choice.name}:ordered:{example}.")
+    else:
+        tally = Tally.of(raw, weights)
+        has_gaps = kind == "ordered" and len(tally.values) and tally.is_run and not raw.value_labels
+        levels = [*map(plain, tally.values[0] + np.arange(tally.span) if has_gaps else tally.values)]
+    if not 0 < len(levels) <= MAX_LEVELS:
+        raise choice.error(f"there are {len(levels):,} levels, and must be from 1 to {MAX_LEVELS:,}.")
+    return tuple(levels)
+
+
+def _sorts_as_dates(labels: Sequence[str]) -> bool:
+    return bool(pd.Series(labels).str.match(r"\d{4}(-\d\d|[qQ]\d)\b").all())
+
+
+def quantile_bins(tally: Tally, wanted: int) -> tuple[tuple[Level, ...], Bins]:
+    """Bins of about equal weight that never split a tie. A tie as heavy as a bin gets one to itself."""
+    values, counts = tally
+    share = counts.sum() / wanted
+    heavy = counts >= share
+    quantile = (counts.cumsum() - counts / 2) // share
+    starts = np.flatnonzero(np.append(True, (np.diff(quantile) > 0) | heavy[1:] | heavy[:-1]))
+    totals = np.add.reduceat(counts, starts)
+    medians = values[np.searchsorted(counts.cumsum(), totals.cumsum() - totals / 2)]
+    lows, highs = values[starts], values[np.append(starts[1:], len(values)) - 1]
+    means = np.add.reduceat(values * counts, starts) / totals
+    return tuple(map(plain, medians)), Bins(lows=tuple(lows), highs=tuple(highs), means=tuple(means))
+
+
+def _codes(column: Column, raw: RawColumn) -> Floats:
+    codes, outside = encode(column, raw)
+    if outside.any():
+        at_bound = isinstance(column, Continuous) and column.lower in raw.numbers[outside]
+        remedy = "Make it semicontinuous" if at_bound else "Mend the value, or change the kind or range"
+        raw.refuse(outside, f"is outside the column, which is {describe(column)}. {remedy}")
+    if np.isnan(codes).all():
+        raise MixexpError(f"{raw.title} is empty. Leave it out.")
+    return raw.spread(codes)

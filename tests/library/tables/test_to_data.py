@@ -1,0 +1,155 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mixexp import MixexpError, read_table
+from mixexp.columns import Ordered
+from mixexp.tables.encoding import decode_rows, describe
+from mixexp.tables.to_data import announce, to_data
+
+N = 600
+rng = np.random.default_rng(0)
+hours = np.where(rng.random(N) < 0.4, 0, rng.integers(1, 3000, N))
+
+
+def column_of(values, spec="x"):
+    return to_data(pd.DataFrame({"x": values}), [spec]).columns[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "description"),
+    [
+        (rng.choice([0.0, 1.0], N), "ordered, 2 levels: 0, 1"),
+        (rng.choice([1, 2, 3, np.nan], N), "ordered, 3 levels: 1, 2, 3"),
+        (pd.array(rng.choice([1, 2, None], N), dtype="Int64"), "ordered, 2 levels: 1, 2"),
+        (rng.choice([0.1, 0.3], N).astype(np.float32), "ordered, 2 levels: 0.1, 0.3"),
+        (rng.choice([0, 1000], N), "ordered, 2 levels: 0, 1000"),
+        (rng.choice([1, 2, 3, 5, 6], N), "ordered, 6 levels: 1, 2, 3, 4, 5, 6"),
+        (rng.choice([True, False], N), "ordered, 2 levels: False, True"),
+        (rng.integers(1940, 2010, N), "ordered, 70 levels: 1940"),
+        (rng.choice(["b", "a", "NA", "None"], N), "unordered, 3 levels: None, a, b"),
+        (rng.choice(["EU", "NA", "AS"], N), "unordered, 3 levels: AS, EU, NA"),
+        (
+            pd.Categorical(rng.choice(["lo", "hi"], N), ["lo", "mid", "hi"], True),
+            "ordered, 3 levels: lo, mid, hi",
+        ),
+        (rng.negative_binomial(0.7, 0.15, N), "count"),
+        (hours, "semicontinuous: a mass at 0"),
+        (np.where(rng.random(N) < 0.2, 2080, hours), "ordered on"),
+        (np.exp(rng.normal(10, 1, N)).round(), "continuous, above 0"),
+        (rng.normal(size=12), "continuous"),
+    ],
+)
+def test_kinds_are_inferred(values, description):
+    assert describe(column_of(values)).startswith(description)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("x", np.arange(N), "identifier"),
+        ("x", np.arange(N) // 6, "identifier"),
+        ("x", np.sort(np.append(np.arange(300), rng.integers(0, 300, N - 300))), "identifier"),
+        ("firm_id", rng.integers(0, 20, N), "identifier"),
+        ("market", rng.integers(1, 2000, N), "identifier"),
+        ("x", [f"plant {k}" for k in range(N)], "identifier"),
+        ("x", pd.date_range("2020-01-01", periods=N, unit="ns"), "dates"),
+        ("x", rng.choice(["1/2/2020", "3/2/2020"], N), "dates"),
+        ("x", rng.choice(["2020q1", "2020q2"], N), "dates"),
+        ("x", rng.choice([20200131, 20200229, 20200331], N), "dates"),
+        ("x", np.full(N, np.nan), "empty"),
+    ],
+)
+def test_identifiers_and_dates_are_never_modelled_silently(name, values, reason, caplog):
+    frame = pd.DataFrame({name: values, "paid": rng.integers(0, 3, N)})
+    assert [column.name for column in to_data(frame).columns] == ["paid"]
+    assert reason in caplog.text
+    with pytest.raises(MixexpError, match=reason):
+        to_data(frame, [name])
+
+
+@pytest.mark.parametrize(
+    ("values", "spec", "description"),
+    [
+        ([2, 3], "x:ordered:1..4", "ordered, 4 levels: 1, 2, 3, 4"),
+        (["High", "low"], "X:Ordered:low,mid,high", "ordered, 3 levels: low, mid, high"),
+        (["a,b", "NA"], 'x:unordered:"a,b",NA', "unordered, 2 levels: a,b, NA"),
+        (["a", "A"], "x:unordered", "unordered, 2 levels: A, a"),
+        ([2**60, 2**60 + 1], "x:unordered", "unordered, 2 levels"),
+        ([1.0, "3+"], "x:ordered:1,2,3+", "ordered, 3 levels"),
+        ([2, 3], "x:count", "count"),
+        ([0.2, 0.3], "x:continuous:0..1", "continuous, above 0, below 1"),
+        ([5, 7.5], "x:semicontinuous:5", "semicontinuous: a mass at 5"),
+        (np.arange(100) / 10, "x:binned:2", "ordered on 2 quantile bins: 0..4.9, 5..9.9"),
+    ],
+)
+def test_kinds_can_be_set(values, spec, description):
+    assert describe(column_of(values, spec)).startswith(description)
+
+
+@pytest.mark.parametrize(
+    ("values", "spec", "message"),
+    [
+        ([1, 2], "y", "no column 'y'"),
+        ([1, 2], "x:orderd", "Did you mean 'ordered'"),
+        ([1, 9], "x:ordered:1..5", "row 1, column 'x': '9' is outside"),
+        ([1, 2], "x:ordered:1..1e12", "at most"),
+        ([1, 2], "x:ordered:1,1", "twice"),
+        (["a", "b", "c"], "x:ordered", "need their order"),
+        ([1, -1], "x:count", "'-1' is outside"),
+        ([1, 1.5], "x:count", "'1.5' is outside"),
+        ([0, 1.5], "x:continuous:0..", "semicontinuous"),
+        ([1, 2], "x:continuous:3..1", "below the second"),
+        ([1, 1], "x:continuous", "two different values"),
+        (["yes", "Yes", "no"], "x", "another way to type"),
+        ([1, 2, 3, -999], "x", "code for a missing value"),
+        ([[1], [2]], "x", "lists or records"),
+    ],
+)
+def test_mistakes_get_a_message(values, spec, message):
+    with pytest.raises(MixexpError, match=message):
+        column_of(values, spec)
+
+
+def test_frequencies_are_the_same_as_repeated_rows():
+    table = pd.DataFrame({"x": [1, 2, 7], "y": ["a", "b", "c"], "n": [3, 2, 0]})
+    counted, repeated = to_data(table, count="n"), to_data(table.loc[[1, 0, 0, 1, 0], ["x", "y"]])
+    assert counted.columns == repeated.columns
+    assert counted.counts.tolist() == repeated.counts.tolist() == [3, 2]
+    with pytest.raises(MixexpError, match="not a frequency"):
+        to_data(table.assign(n=[0.5, 1, 1]), count="n")
+
+
+def test_rows_with_missing_values_are_used_and_counted(caplog):
+    data = to_data(pd.DataFrame({"x": [1, None, 2, None], "y": [None, "a", "b", None]}))
+    announce(data)
+    assert data.n == 3
+    assert "no value in any chosen column: 1" in caplog.text
+    assert "Rows with missing values: 2" in caplog.text
+
+
+@given(st.lists(st.tuples(st.integers(-500, 500), st.integers(1, 60)), min_size=2, unique_by=lambda t: t[0]))
+def test_bins_never_split_a_tie_and_keep_the_mean(pairs):
+    table = pd.DataFrame(pairs, columns=["x", "n"])
+    data = to_data(table, ["x:binned:5"], count="n")
+    (column,) = data.columns
+    assert isinstance(column, Ordered)
+    in_bin = [
+        table["n"][table["x"].between(*ends)].sum()
+        for ends in zip(column.bins.lows, column.bins.highs, strict=True)
+    ]
+    assert data.counts.tolist() == in_bin
+    assert data.counts @ column.bins.means == pytest.approx(table["x"] @ table["n"], abs=1e-6)
+    assert set(decode_rows(data.columns, data.rows, [0])["x"]) <= set(table["x"])
+
+
+def test_the_real_data_sets(shared):
+    clubs = to_data(read_table(shared / "data/clubstore_county.csv"))
+    assert "market" not in [column.name for column in clubs.columns]
+    rand = {
+        column.name: describe(column) for column in to_data(read_table(shared / "data/randhie.csv")).columns
+    }
+    assert rand["mdvis"].startswith("count")
+    assert [name for name, text in rand.items() if "bins" in text] == ["lpi", "fmde"]
