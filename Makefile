@@ -26,13 +26,20 @@ lint: .venv/installed-dev
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/run.py
 
+# Usage: $(call need_python,INTERPRETER,REMEDY)
+need_python = @$(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	{ echo "mixexp needs Python 3.11 or later, and $(1) is older or absent. $(2)" >&2; exit 1; }
+
 $(BIN)/pip:
+	$(call need_python,$(PYTHON),Install one and name it: make run PYTHON=python3.12)
 	$(PYTHON) -m venv .venv
 
 .venv/installed: $(BUILD_INPUTS) | $(BIN)/pip
+	$(call need_python,$(BIN)/python,Delete it with: rm -r .venv)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
 .venv/installed-dev: $(BUILD_INPUTS) | $(BIN)/pip
+	$(call need_python,$(BIN)/python,Delete it with: rm -r .venv)
 	$(BIN)/pip install --quiet --editable ".[test,lint]"
 	touch .venv/installed $@

@@ -7,7 +7,9 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-CORE = Path("src/mixexp/core_cython")
+PACKAGE = Path("src/mixexp")
+LINKED = ("cli", "configs", "core_cython", "experiments")
+CORE = PACKAGE / "core_cython"
 CHECKED = bool(os.environ.get("MIXEXP_BOUNDS_CHECKS"))
 
 FLAGS = [
@@ -22,6 +24,12 @@ FLAGS = [
     "-Wno-uninitialized",
     "-g0",
 ]
+
+# In a source zip, each link to a source folder has become a small text file.
+for name in LINKED:
+    if not (link := PACKAGE / name).is_dir():
+        link.unlink(missing_ok=True)
+        link.symlink_to(Path("../..", name))
 
 extensions = [
     Extension(

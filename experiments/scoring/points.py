@@ -134,7 +134,7 @@ def _midpoint_rule(
     """Even steps in asinh(x), so that cells widen in the tails. They reach a little beyond the sample."""
     least, low, centre, high, most = np.quantile(sample, [0, 0.25, 0.5, 0.75, 1])
     margin, scale = 0.1 * (most - least), high - low
-    ends = np.clip([least - margin, most + margin], lower, upper)
+    ends = np.clip([least - margin, most + margin], -np.inf if lower is None else lower, upper)
     start, end = np.arcsinh((ends - centre) / scale)
     step = (end - start) / nodes
     places = start + step * (np.arange(nodes) + 0.5)
