@@ -12,6 +12,7 @@ from mixexp.support.errors import MixexpError
 @click.argument("data", type=own_data.FILE)
 @own_data.columns_option
 @own_data.count_option
+@own_data.missing_option
 @click.option(
     "--estimator",
     "choices",
@@ -38,6 +39,7 @@ def command(
     data: Path,
     columns: tuple[str, ...],
     count: str | None,
+    missing: tuple[str, ...],
     choices: tuple[str, ...],
     settings: tuple[str, ...],
     constraints: tuple[str, ...],
@@ -73,6 +75,7 @@ def command(
         estimators,
         columns,
         count=count,
+        missing=missing,
         target=target,
         given=given,
         folds=folds,

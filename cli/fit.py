@@ -20,6 +20,7 @@ DEFAULT_ESTIMATOR = "regression_mixture"
 @click.option("-o", "--output", required=True, type=own_data.FILE, metavar="FIT.h5", help="Where to save it.")
 @own_data.columns_option
 @own_data.count_option
+@own_data.missing_option
 @click.option(
     "--estimator",
     default=DEFAULT_ESTIMATOR,
@@ -38,6 +39,7 @@ def command(
     output: Path,
     columns: tuple[str, ...],
     count: str | None,
+    missing: tuple[str, ...],
     estimator: str,
     settings: tuple[str, ...],
     constraints: tuple[str, ...],
@@ -48,7 +50,7 @@ def command(
 ) -> None:
     """Fit an estimator to your own table.
 
-    DATA is CSV, TSV, Stata, Parquet or Excel. Chains run until they agree or their budget is spent.
+    DATA is text such as CSV, Stata, Parquet or Excel. Chains run until they agree or their budget is spent.
     """
     from mixexp.estimators.choice import build_estimator, read_choice
     from mixexp.prediction.request import split_names
@@ -69,7 +71,9 @@ def command(
                 "runs no chains" if name == "chains" else "models all columns; give it to predict instead"
             )
             logger.warning("--%s has no effect: %s %s.", name, label, reason)
-    build_estimator(kind, options, settings).fit(data, columns, count=count, seed=seed).save(output)
+    build_estimator(kind, options, settings).fit(data, columns, count=count, missing=missing, seed=seed).save(
+        output
+    )
     logger.info("Saved %s.", output)
 
 

@@ -26,6 +26,12 @@ columns_option = click.option(
     "unordered, continuous (0.. or 0..1), semicontinuous, binned. A kind left out is inferred.",
 )
 count_option = click.option("--count", metavar="NAME", help="A column of row frequencies.")
+missing_option = click.option(
+    "--missing",
+    multiple=True,
+    metavar="[NAME=]CODE,...",
+    help="Codes that stand for a missing value, in one column or in all, as in income=999999; repeatable.",
+)
 constraint_option = click.option(
     "--constraint",
     "constraints",
@@ -40,9 +46,11 @@ seed_option = click.option("--seed", type=click.IntRange(min=0), help="By defaul
 
 def write_csv(frames: Iterable[pd.DataFrame], columns: Sequence[Column] = ()) -> None:
     """Write blocks of one table to standard output as they come, with values as the data spelt them."""
+    from mixexp.support.cores import one_blas_thread
     from mixexp.tables.encoding import as_spelt
 
-    for index, frame in enumerate(frames):
-        text = as_spelt(frame, columns).to_csv(index=False, header=index == 0, lineterminator="\n")
-        sys.stdout.buffer.write(text.encode())
+    with one_blas_thread():
+        for index, frame in enumerate(frames):
+            text = as_spelt(frame, columns).to_csv(index=False, header=index == 0, lineterminator="\n")
+            sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from mixexp.cli import own_data
+from mixexp.cli.imports import import_option
 
 
 @click.command()
@@ -17,6 +18,7 @@ from mixexp.cli import own_data
 @click.option("--interval", default=0.9, show_default=True, help="The probability of the credible interval.")
 @click.option("--all-states", is_flag=True, help="Every combination of the given columns, seen or not.")
 @click.option("--draws", is_flag=True, help="Add the value under each posterior draw: draw_1, draw_2, ...")
+@import_option
 def command(
     fit_file: Path,
     rows: Path | None,

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from mixexp.cli import own_data
+from mixexp.cli.imports import import_option
 
 
 @click.command()
@@ -14,6 +15,7 @@ from mixexp.cli import own_data
 @click.option("-n", type=int, help="How many rows to draw; with ROWS, for each of them (default 1).")
 @click.option("--given", multiple=True, metavar="A=1,B=2", help="Hold these columns at these values.")
 @own_data.seed_option
+@import_option
 def command(
     fit_file: Path, rows: Path | None, n: int | None, given: tuple[str, ...], seed: int | None
 ) -> None:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from mixexp.cli.imports import import_option
+
 
 @click.command("summarize")
 @click.argument("runs", nargs=-1, type=click.Path(path_type=Path), metavar="[RUN]...")
@@ -25,6 +27,7 @@ import click
     help="Give the replicates needed for this standard error, such as 0.001 or 1%.",
 )
 @click.option("--no-figures", is_flag=True, help="Write the tables and the report only.")
+@import_option
 def command(
     runs: tuple[Path, ...],
     style: str,
@@ -43,4 +46,4 @@ def command(
     click.echo(summary.text(style), nl=False)
     summary.write(figures=not no_figures)
     for study in summary.studies:
-        click.echo(f"The report is {study.folder.path / 'report.html'}", err=True)
+        click.echo(f"The report is {study.path / 'report.html'}", err=True)

@@ -5,8 +5,10 @@ Faults are read from the environment, so that they are no part of a fit's identi
 
 import ctypes
 import os
+import random
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -77,3 +79,18 @@ def misbehave(fault, shares):
     if fault == "print":
         print("chatter")
     return {"nan": shares * np.nan, "drift": shares[::-1]}.get(fault, shares)
+
+
+class Reseeding(Dirichlet):
+    def estimate(self, data, seed):
+        np.random.seed(0)  # noqa: NPY002
+        random.seed(0)
+        return super().estimate(data, seed)
+
+
+class Careless(Dirichlet):
+    """Draws from the global generators."""
+
+    def estimate(self, data, seed):
+        drawn = {"numpy": np.random.rand(), "python": random.random()}  # noqa: NPY002
+        return replace(super().estimate(data, seed), statistics=drawn)

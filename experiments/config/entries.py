@@ -29,7 +29,7 @@ SECTIONS: dict[str, tuple[Mapping[str, str], Any]] = {
 class Heading(Options):
     """The keys of an entry that are not options of its kind."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     kind: str
     label: Annotated[str, Field(min_length=1, max_length=400)] | None = None

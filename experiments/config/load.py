@@ -1,11 +1,12 @@
 """An experiment's config: read, changed by `--set`, validated, and written out with every default."""
 
+import os
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from mixexp.density import Conditional
 from mixexp.experiments.config.entries import SECTIONS, Source, allow_imports, build_section, entries_of
@@ -13,7 +14,7 @@ from mixexp.experiments.config.overrides import override
 from mixexp.experiments.populations.base import Population
 from mixexp.fit import Estimator
 from mixexp.options import yaml_text
-from mixexp.options.base import Options
+from mixexp.options.base import Options, require_imported
 from mixexp.options.validation import build, parse_setting, replaced
 from mixexp.support.errors import MixexpError
 
@@ -25,8 +26,6 @@ MAX_N = 10_000_000
 
 class TopLevel(Options):
     """The keys at the top of a config, but for `population` and `estimators`."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     name: str
     seed: int = Field(default=0, ge=0)
@@ -78,20 +77,35 @@ class Config(TopLevel):
     populations: dict[str, Population]
     estimators: dict[str, Estimator]
 
-    def as_yaml(self) -> str:
-        """A config of the same fits under the same labels, with every default filled in."""
+    def as_yaml(self, folder: Path) -> str:
+        """A config for `folder` of the same fits under the same labels, with every default filled in."""
         top = self.model_dump(mode="json", include=set(TopLevel.model_fields))
-        sections = {"population": _written(self.populations), "estimators": _written(self.estimators)}
-        return yaml_text.dump(top | sections)
+        top["import_path"] = _from(folder, self.import_path)
+        populations, estimators = _written(self.populations, folder), _written(self.estimators, folder)
+        return yaml_text.dump(top | {"population": populations, "estimators": estimators})
 
 
-def _written(section: Mapping[str, Population | Estimator]) -> list[dict[str, Any]]:
+def _written(section: Mapping[str, Population | Estimator], folder: Path) -> list[dict[str, Any]]:
+    def portable(value: Any, dumped: Any) -> Any:
+        if isinstance(value, dict) and isinstance(dumped, dict):
+            return dict(zip(dumped, map(portable, value.values(), dumped.values()), strict=True))
+        if isinstance(value, list | tuple) and isinstance(dumped, list):
+            return list(map(portable, value, dumped))
+        return _from(folder, value) if isinstance(value, Path) else dumped
+
     return [
-        {"kind": item.kind, "label": label, **item.model_dump(mode="json")} for label, item in section.items()
+        {"kind": item.kind, "label": label, **portable(item.model_dump(), item.model_dump(mode="json"))}
+        for label, item in section.items()
     ]
 
 
-def load_config(path: str | PathLike[str], settings: Sequence[str] = ()) -> Config:
+def _from(folder: Path, path: Path) -> str:
+    """Relative, so that a project can move, unless the two share no folder but the root."""
+    folder, path = folder.resolve(), path.resolve()
+    return os.path.relpath(path, folder) if folder.parts[:2] == path.parts[:2] else str(path)
+
+
+def load_config(path: str | PathLike[str], settings: Sequence[str] = (), may_import: bool = True) -> Config:
     """Read a config and apply `--set KEY=VALUE` texts. Any mistake is a MixexpError that gives its place."""
     written, source = _read(Path(path))
     for_entries = []
@@ -110,7 +124,11 @@ def load_config(path: str | PathLike[str], settings: Sequence[str] = ()) -> Conf
     import_path = (source.path.parent / top_level.import_path).resolve()
     sections = {name: entries_of(name, written.get(name), source) for name in SECTIONS}
     kinds = [str(entry.written.get("kind")) for entries in sections.values() for entry in entries]
-    allow_imports(import_path, kinds)
+    if may_import:
+        allow_imports(import_path, kinds)
+    else:
+        for kind in kinds:
+            require_imported(kind, path)
     for text in for_entries:
         name = text.partition(".")[0]
         sections[name] = override(sections[name], text, source)

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,9 @@ PR_SET_PDEATHSIG = 1
 
 
 class LocalPool:
-    """Workers start when first needed. What they print goes to `log`."""
+    """Workers start when first needed. What they print goes to `log`, or with None where our own output goes."""
 
-    def __init__(self, workers: int, log: Path = Path(os.devnull)) -> None:
+    def __init__(self, workers: int, log: Path | None = Path(os.devnull)) -> None:
         self._workers = workers
         self._log = log
         self._processes: dict[Connection, subprocess.Popen[bytes]] = {}
@@ -52,8 +52,8 @@ class LocalPool:
 
     def _start(self) -> Connection:
         ours, theirs = Pipe()
-        environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        with theirs, self._log.open("ab") as log:
+        environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        with theirs, self._log.open("ab") if self._log else nullcontext() as log:
             self._processes[ours] = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno()), str(os.getpid())],
                 pass_fds=[theirs.fileno()],

@@ -74,8 +74,8 @@ def forecast(
 ) -> Forecast:
     """What `run` would do with these options. Nothing is written."""
     plan, folder = prepare(config, output, settings)
-    if not replace:
-        refuse_to_drop_rows(read_manifest(folder), plan.manifest, folder)
+    if not (replace or plan.manifest.plans_the_same(earlier := read_manifest(folder))):
+        refuse_to_drop_rows(earlier, plan.manifest, folder)
     store, workers = Store(folder), workers or usable_cores()
     progress = store.progress(plan.manifest)
     progress[:, labelled(plan, list(redo))] = Progress.UNTRIED

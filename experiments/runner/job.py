@@ -2,8 +2,6 @@
 
 import importlib
 import math
-import os
-import threading
 import time
 import traceback
 from dataclasses import dataclass, field
@@ -16,16 +14,18 @@ import numpy as np
 from mixexp.density import Conditional
 from mixexp.estimators.sampled import SampledEstimator
 from mixexp.experiments.config.entries import SECTIONS, allow_imports
-from mixexp.experiments.executors.base import ONE_THREAD
 from mixexp.experiments.populations.base import Truth
 from mixexp.experiments.runner.identity import Recipe, recipe, seed_of
 from mixexp.experiments.scoring.metrics import Scorer
+from mixexp.experiments.scoring.sketches import SKETCHED_REPLICATES, FitSketch, Sketcher
+from mixexp.experiments.storage.environment import Environment, this_environment
 from mixexp.fit import Estimator, Fit
 from mixexp.options.base import find_class
+from mixexp.support.cores import one_blas_thread
 from mixexp.support.errors import MixexpError
+from mixexp.support.seeds import global_seed
 
 CACHED_TRUTHS = 8
-IMPORTING = threading.Lock()  # a Dask worker may have several threads
 
 
 class Job(NamedTuple):
@@ -56,6 +56,8 @@ class Success:
     """CPU time of the fit alone."""
     total_seconds: float
     file: bytes | None = field(repr=False)
+    environment: Environment
+    sketch: FitSketch | None = field(repr=False)
 
 
 class Failure(NamedTuple):
@@ -72,26 +74,37 @@ def attempt(task: Task) -> Success | Failure:
 
 def perform(task: Task) -> Success:
     job = task.job
-    _use_one_thread(job.estimator)
-    truth, scorer = _scene(job.population, job.n, job.conditionals, job.import_path)
+    truth, scorer, sketcher = _scene(job.population, job.n, job.conditionals, job.import_path)
     estimator = aimed(built("estimators", job.estimator, job.import_path), truth)
     if isinstance(estimator, SampledEstimator):
         importlib.import_module("arviz_stats.base")  # or a worker's first fit would be timed with it
+    with one_blas_thread():
+        return _fit_and_score(task, estimator, truth, scorer, sketcher)
+
+
+def _fit_and_score(
+    task: Task, estimator: Estimator, truth: Truth, scorer: Scorer, sketcher: Sketcher
+) -> Success:
+    job = task.job
     began = time.thread_time()
     sample_stream = (job.seed, job.population.stream, job.n, task.replicate)
-    data = truth.draw_data(job.n, np.random.default_rng(seed_of(*sample_stream)))
+    with global_seed(sample_seed := seed_of(*sample_stream)):
+        data = truth.draw_data(job.n, np.random.default_rng(sample_seed))
     sampled = time.thread_time()
     if task.stored is None:
         fit = Fit.compute(estimator, data, seed_of(*sample_stream, job.estimator.stream))
     else:
         fit = Fit.from_bytes(task.stored, job.key)
     seconds = time.thread_time() - sampled
-    metrics = {name: float(value) for name, value in scorer.score(fit.density).items()}
+    with global_seed(0):
+        metrics = {name: float(value) for name, value in scorer.score(fit.density).items()}
     if undefined := [name for name, value in metrics.items() if not math.isfinite(value)]:
         raise FloatingPointError(f"the estimate gives NaN or infinity in {', '.join(undefined)}")
     file = fit.to_bytes() if task.store and task.stored is None else None
     statistics = {name: float(value) for name, value in fit.estimate.statistics.items()}
-    return Success(metrics, statistics, seconds, time.thread_time() - began, file)
+    total_seconds = time.thread_time() - began
+    sketch = sketcher.of_fit(fit, task.replicate) if task.replicate <= SKETCHED_REPLICATES else None
+    return Success(metrics, statistics, seconds, total_seconds, file, this_environment(), sketch)
 
 
 def aimed(estimator: Estimator, truth: Truth) -> Estimator:
@@ -102,31 +115,21 @@ def aimed(estimator: Estimator, truth: Truth) -> Estimator:
 @lru_cache(CACHED_TRUTHS)
 def _scene(
     population: Recipe, n: int, conditionals: tuple[Conditional, ...], import_path: Path
-) -> tuple[Truth, Scorer]:
+) -> tuple[Truth, Scorer, Sketcher]:
     # Built anew for each n, so that an input file is checked whenever it may be read.
     truth = built.__wrapped__("population", population, import_path).truth(n)
-    return truth, Scorer(truth, conditionals)
+    scorer = Scorer(truth, conditionals)
+    return truth, scorer, Sketcher(scorer.integrator)
 
 
 @cache
 def built(section: str, planned: Recipe, import_path: Path) -> Any:
     """The estimator or population of a recipe, if its code and input files are still those planned."""
-    with IMPORTING:
-        allow_imports(import_path, [planned.kind])
-        item = find_class(planned.kind, *SECTIONS[section]).model_validate_json(planned.options)
-        version = recipe(item).version
-    if version != planned.version:
+    allow_imports(import_path, [planned.kind])
+    item = find_class(planned.kind, *SECTIONS[section]).model_validate_json(planned.options)
+    if recipe(item).version != planned.version:
         raise MixexpError(
             f"The code or an input file of '{planned.kind}' is not what this run started with. "
             "Undo the edit, or give every worker the same files and the same mixexp."
         )
     return item
-
-
-@cache
-def _use_one_thread(_: Recipe) -> None:
-    """Sums taken over several threads differ in their last bits. Each estimator may load another BLAS."""
-    from threadpoolctl import threadpool_limits
-
-    os.environ.update(ONE_THREAD)
-    threadpool_limits(1)

@@ -1,9 +1,7 @@
 """From a config to independent fits, with every check that can be made before work starts."""
 
-import platform
 from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, field
 
 from mixexp.columns import Column
 from mixexp.density import Conditional
@@ -12,13 +10,14 @@ from mixexp.experiments.config.load import Config
 from mixexp.experiments.runner.identity import Recipe, digest, file_hash, fit_key, input_files, recipe
 from mixexp.experiments.runner.job import Job, aimed
 from mixexp.experiments.scoring.metrics import Scorer
+from mixexp.experiments.scoring.sketches import Sketcher, TruthSketch
+from mixexp.experiments.storage.environment import this_environment
 from mixexp.experiments.storage.manifest import Arm, Manifest
 from mixexp.fit import Estimator, refuse_in_advance
 from mixexp.options.validation import leaves
 from mixexp.support.errors import MixexpError
 
 MAX_SAMPLE_VALUES = 100_000_000
-PACKAGES = ("mixexp", "numpy", "scipy", "pandas", "h5py")
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Plan:
     manifest: Manifest
     jobs: dict[str, Job]
     """By key, in the order of the tables."""
+    sketches: dict[tuple[str, int], TruthSketch] = field(default_factory=dict)
+    """By population and sample size, once the plan has been checked."""
 
 
 def make_plan(config: Config) -> Plan:
@@ -58,8 +59,7 @@ def _manifest(config: Config, arms: list[Arm]) -> Manifest:
     chosen = [item.model_dump() for item in (*config.populations.values(), *config.estimators.values())]
     return Manifest(
         name=config.name,
-        versions={"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
-        machine={"host": platform.node(), "system": platform.system(), "cpu": platform.machine()},
+        **dict(this_environment()),
         inputs={str(path): file_hash(path) for path in dict.fromkeys(input_files(chosen))},
         replicates=config.replicates,
         stored_replicates=config.stored_replicates,
@@ -68,8 +68,9 @@ def _manifest(config: Config, arms: list[Arm]) -> Manifest:
     )
 
 
-def check(config: Config) -> None:
-    """Build every truth, and refuse what could not be fitted or scored on it."""
+def check(config: Config) -> dict[tuple[str, int], TruthSketch]:
+    """Build every truth, refuse what could not be fitted or scored on it, and sketch it for the figures."""
+    sketches = {}
     for population_label, population in config.populations.items():
         for n in config.sample_sizes:
             where = f"population '{population_label}' at n = {n}"
@@ -79,11 +80,15 @@ def check(config: Config) -> None:
                     raise MixexpError(
                         f"A sample may hold {MAX_SAMPLE_VALUES:,} values. Lower `sample_sizes`."
                     )
-                Scorer(truth, config.conditionals)
+                sketcher = Sketcher(Scorer(truth, config.conditionals).integrator)
+                sketches[population_label, n] = sketcher.of_truth(
+                    population.minimax_rate(n), n == config.sample_sizes[0]
+                )
                 scored = [*config.conditionals, *filter(None, [truth.implied])]
             for label, estimator in config.estimators.items():
                 with blaming(f"{config.path}, estimator '{label}' on {where}"):
                     _check_estimator(aimed(estimator, truth), truth.columns, scored)
+    return sketches
 
 
 def _check_estimator(estimator: Estimator, columns: Sequence[Column], scored: Sequence[Conditional]) -> None:

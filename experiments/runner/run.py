@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -17,8 +17,9 @@ from mixexp.experiments.runner.job import Failure, Job, Success, Task, attempt
 from mixexp.experiments.runner.plan import Plan, check, make_plan
 from mixexp.experiments.runner.schedule import Schedule, Shard, labelled, share
 from mixexp.experiments.runner.session import Session, open_session
+from mixexp.experiments.runner.upgrade import refuse_reread_inputs
 from mixexp.experiments.storage.csv_tables import replay_command
-from mixexp.experiments.storage.folder import RESULTS, is_run
+from mixexp.experiments.storage.folder import RESULTS, RunFolder, is_run
 from mixexp.experiments.storage.journal import Progress, Record, Store, fit_name
 from mixexp.experiments.storage.manifest import read_manifest
 from mixexp.experiments.storage.status import duration
@@ -108,6 +109,7 @@ def run(
     plan, folder = prepare(config, output, settings)
     mine = share(plan, part)
     withdrawn = mine & labelled(plan, list(redo))
+    refuse_reread_inputs(plan, folder, withdrawn)
 
     with open_session(plan, folder, part, replace, quiet) as session:
         if prune:
@@ -116,7 +118,7 @@ def run(
         _withdraw(session, plan, withdrawn)
         work = _Work(session, plan, mine, batch)
         if work.schedule:
-            work.do(executor_for(workers, scheduler, session.log_path), deadline, fail_fast)
+            work.do(executor_for(workers, scheduler, session.log_path, session.warn), deadline, fail_fast)
         work.report()
     return folder
 
@@ -128,28 +130,31 @@ def prepare(config: StrPath, output: StrPath | None, settings: Sequence[str]) ->
     resumes = path.name == "config.yaml" and is_run(path.parent)
     folder = Path(output) if output is not None else path.parent if resumes else RESULTS / plan.config.name
     if not plan.manifest.plans_the_same(read_manifest(folder)):
-        check(plan.config)
+        plan = Plan(plan.config, plan.manifest, plan.jobs, check(plan.config))
     return plan, folder
 
 
-def executor_for(workers: int | None, scheduler: str | None, log: Path) -> Executor:
+def executor_for(
+    workers: int | None, scheduler: str | None, log: Path, warn: Callable[[str], None]
+) -> Executor:
     if scheduler is None:
         return LocalPool(workers or usable_cores(), log)
     from mixexp.experiments.executors.dask_cluster import DaskExecutor
 
-    return DaskExecutor(scheduler)
+    return DaskExecutor(scheduler, warn)
 
 
 def _withdraw(session: Session, plan: Plan, chosen: Booleans) -> None:
     """Mark fits as not done before redoing any, so that an interruption cannot mix old ones with new."""
-    if chosen.any():
-        store = Store(session.folder)
-        for column, key in enumerate(plan.jobs):
-            for replicate in store.replicates(key):
-                if replicate <= plan.config.replicates and chosen[replicate - 1, column]:
-                    store.add(
-                        session.journal, key, replicate, Record(attempt=store.next_attempt(key, replicate))
-                    )
+    if not chosen.any():
+        return
+    folder = RunFolder(session.folder)
+    tables_are_current, store = folder.rebuild(), folder.store
+    for column, key in enumerate(plan.jobs):
+        for replicate in store.replicates(key):
+            if replicate <= plan.config.replicates and chosen[replicate - 1, column]:
+                store.add(session.journal, key, replicate, Record(attempt=store.next_attempt(key, replicate)))
+    folder.rebuild(may_drop=tables_are_current)
 
 
 class _Work:
@@ -194,13 +199,12 @@ class _Work:
             statistics=result.statistics or None,
             seconds=round(result.seconds, 6),
             total_seconds=round(result.total_seconds, 6),
+            environment=self.session.register(result.environment),
+            sketch=result.sketch,
         )
         if task.stored and (earlier := self.store.record(key, replicate)):
-            record.seconds, record.total_seconds, record.file = (
-                earlier.seconds,
-                earlier.total_seconds,
-                earlier.file,
-            )
+            kept = ("seconds", "total_seconds", "file", "environment")
+            record = record.model_copy(update={name: getattr(earlier, name) for name in kept})
         self.store.add(self.session.journal, key, replicate, record, result.file)
         self.done += 1
 

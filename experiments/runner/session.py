@@ -5,15 +5,16 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mixexp.experiments.runner.identity import without_versions
 from mixexp.experiments.runner.plan import Plan
 from mixexp.experiments.runner.schedule import Shard
 from mixexp.experiments.storage import locks
-from mixexp.experiments.storage.csv_tables import TABLES, TableRows, write_tables
-from mixexp.experiments.storage.folder import RunFolder, is_run
+from mixexp.experiments.storage.csv_tables import TABLES, TableRows, rows_in, write_tables
+from mixexp.experiments.storage.environment import Environment, this_environment
+from mixexp.experiments.storage.folder import RunFolder, is_run, write_truth_sketches
 from mixexp.experiments.storage.journal import SOLE_JOURNAL, Store
 from mixexp.experiments.storage.manifest import Manifest, read_manifest
 from mixexp.support.errors import MixexpError
@@ -24,24 +25,39 @@ logger = logging.getLogger(__name__)
 OWN_FILES = ("config.yaml", *(f"{name}.csv" for name in TABLES))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Session:
     folder: Path
     journal: str
     quiet: bool
+    _known: set[str] = field(default_factory=set)
 
     @property
     def log_path(self) -> Path:
-        return self.folder / "run.log"
+        """A shard has its own, since NFS does not keep the appends of several machines apart."""
+        return self.folder / ("run.log" if self.journal == SOLE_JOURNAL else f"logs/{self.journal}.log")
 
     def log(self, message: str) -> None:
         with self.log_path.open("a", encoding="utf-8", errors="replace") as log:
             log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self.journal}[{os.getpid()}] {message}\n")
 
-    def say(self, message: str) -> None:
+    def say(self, message: str, level: int = logging.INFO) -> None:
         self.log(message)
         if not self.quiet:
-            logger.info("%s", message)
+            logger.log(level, "%s", message)
+
+    def warn(self, message: str) -> None:
+        self.say(message, logging.WARNING)
+
+    def register(self, environment: Environment) -> str:
+        """List it in the manifest, and return its tag."""
+        if (tag := environment.tag) not in self._known:
+            with locks.gate(self.folder):
+                plan = RunFolder(self.folder).plan
+                if environment not in plan.environments:
+                    plan.after([*plan.environments, environment]).write(self.folder)
+            self._known.add(tag)
+        return tag
 
 
 @contextmanager
@@ -53,9 +69,11 @@ def open_session(
     try:
         with ExitStack() as held:
             _create(folder)
+            session.log_path.parent.mkdir(exist_ok=True)
             with locks.gate(folder):
                 alone = locks.claim(folder, shard and shard.name, held)
                 _adopt(plan, folder, alone, replace)
+            session.register(this_environment())
             session.log(f"Started with {plan.manifest.versions} on {plan.manifest.machine}.")
             try:
                 yield session
@@ -63,7 +81,11 @@ def open_session(
                 session.say("Interrupted. Finished fits are kept, and the same command resumes.")
                 raise
             finally:
-                RunFolder(folder).rebuild()
+                if not RunFolder(folder).rebuild():
+                    session.warn(
+                        f"The tables of {folder} hold more fits than its records do now, so they stay as they are "
+                        "until the run has caught up. --replace rewrites them."
+                    )
     except OSError as error:
         raise MixexpError(
             f"Cannot work in {folder}: {error.strerror or error}. Check that it is a writable folder with "
@@ -90,16 +112,23 @@ def _adopt(plan: Plan, folder: Path, alone: bool, replace: bool) -> None:
         refuse_to_drop_rows(earlier, plan.manifest, folder)
     for leftover in (*folder.glob(".*.partial"), *folder.glob("draws/*/*/.*.partial")):
         leftover.unlink()
-    write_whole(folder / "manifest.json", plan.manifest.model_dump_json(indent=1).encode())
-    write_whole(folder / "config.yaml", plan.config.as_yaml().encode())
-    if changed:
-        write_tables(TableRows(plan.manifest, Store(folder)), folder)
+    if plan.sketches:
+        write_truth_sketches(folder, plan.manifest, plan.sketches)
+    plan.manifest.after(earlier.environments if earlier else []).write(folder)
+    write_whole(folder / "config.yaml", plan.config.as_yaml(folder).encode())
+    if changed or replace:
+        write_tables(TableRows(plan.manifest, Store(folder)), folder, may_drop=replace)
 
 
 def refuse_to_drop_rows(earlier: Manifest | None, manifest: Manifest, folder: Path) -> None:
+    store, keys = Store(folder), set(manifest.keys)
+    if (listed := rows_in(folder, "errors")) > TableRows(earlier or manifest, store).finished:
+        raise MixexpError(
+            f"Some of the {listed:,} rows of {folder / 'errors.csv'} have no record behind them, so a changed config "
+            "could drop them for good. Give another --output, or add --replace to rewrite the tables."
+        )
     if earlier is None:
         return
-    store, keys = Store(folder), set(manifest.keys)
     recoded = set(map(without_versions, keys))
 
     def why_dropped(key: str, replicate: int) -> str | None:

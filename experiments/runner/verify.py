@@ -11,7 +11,9 @@ from mixexp.experiments.executors.base import Death, execute
 from mixexp.experiments.runner.identity import without_versions
 from mixexp.experiments.runner.job import Failure, Success, Task, attempt, perform
 from mixexp.experiments.runner.run import FitsFailed, StrPath, executor_for, prepare
+from mixexp.experiments.storage.environment import Environment
 from mixexp.experiments.storage.journal import Store, fit_name
+from mixexp.experiments.storage.manifest import read_manifest
 from mixexp.support.errors import MixexpError
 
 logger = logging.getLogger(__name__)
@@ -28,7 +30,7 @@ def verify_fits(
 ) -> None:
     """Recompute finished fits, picked at random. Raises `FitsFailed` unless they agree to the last bit."""
     plan, folder = prepare(config, output, settings)
-    store = Store(folder)
+    store, manifest = Store(folder), read_manifest(folder)
     finished = [
         Task(job, replicate)
         for key, job in plan.jobs.items()
@@ -38,11 +40,13 @@ def verify_fits(
     if not finished:
         raise MixexpError(f"{folder} has no finished fit of this config to verify. Run it first.")
     chosen = [finished[i] for i in sorted(random.sample(range(len(finished)), min(count, len(finished))))]
-    results = execute(executor_for(workers, scheduler, Path(os.devnull)), attempt, iter(chosen))
+    results = execute(
+        executor_for(workers, scheduler, Path(os.devnull), logger.warning), attempt, iter(chosen)
+    )
     faults = [
         f"{fit_name(task.job.key, task.replicate)}: {fault}"
         for task, result in results
-        if (fault := _fault(store, task, result))
+        if (fault := _fault(store, manifest.environments if manifest else [], task, result))
     ]
     if faults:
         heading = (
@@ -52,7 +56,9 @@ def verify_fits(
     logger.info("%d fits were recomputed, and all match what is stored.", len(chosen))
 
 
-def _fault(store: Store, task: Task, result: Success | Failure | Death) -> str | None:
+def _fault(
+    store: Store, environments: list[Environment], task: Task, result: Success | Failure | Death
+) -> str | None:
     if not isinstance(result, Success):
         return f"now fails: {result.cause}"
     record = store.record(task.job.key, task.replicate)
@@ -61,7 +67,14 @@ def _fault(store: Store, task: Task, result: Success | Failure | Death) -> str |
     for name, value in stored.items():
         # Compared as text, in which NaN equals NaN.
         if json.dumps(fresh.get(name)) != json.dumps(value):
-            return f"{name} differs: {value!r} is stored, and it is now {fresh.get(name)!r}"
+            # A record of format 1 does not say which of the run's environments made it.
+            makers = [each for each in environments if each.tag == record.environment] or environments
+            changes = dict.fromkeys(
+                change for each in makers for change in result.environment.changes_since(each)
+            )
+            return "; ".join(
+                [f"{name} differs: {value!r} is stored, and it is now {fresh.get(name)!r}", *changes]
+            )
     exists = store.path(task.job.key, task.replicate).exists()
     if record.file and exists and store.content(task.job.key, task.replicate) is None:
         return "its file is damaged"

@@ -12,12 +12,14 @@ from typing import Any
 from mixexp.experiments.config.grids import spell
 from mixexp.experiments.storage.journal import Record, Store, fit_name
 from mixexp.experiments.storage.manifest import Arm, Manifest
+from mixexp.support.errors import MixexpError
 from mixexp.support.files import spreadsheet_text, write_whole
 
 FIT = ("population", "n", "replicate", "estimator")
 # The paper's options always have a column, which is empty for an estimator without them.
 FIXED_OPTIONS = {"m": "m", "prior.a": "a", "prior.gamma": "gamma"}
-TABLES = ("errors", "diagnostics", "failures")
+FINISHED = ("errors", "diagnostics")
+TABLES = (*FINISHED, "failures")
 
 Row = list[Any]
 
@@ -32,7 +34,13 @@ class TableRows:
 
     def __init__(self, manifest: Manifest, store: Store) -> None:
         self._manifest, self._store = manifest, store
-        self.metrics, self._statistics = self._figure_names()
+        shapes = Counter(
+            (tuple(record.metrics), tuple(record.statistics or ()))
+            for _, _, record in self._records()
+            if record.metrics is not None
+        )
+        self.finished = shapes.total()
+        self.metrics, self._statistics = (_merged([shape[k] for shape in shapes]) for k in (0, 1))
         taken = {*FIT, "kind", *FIXED_OPTIONS.values(), *self.metrics}
         options = FIXED_OPTIONS | _varying_options(manifest.arms, taken)
         self._options = {
@@ -66,12 +74,6 @@ class TableRows:
                 if record and (record.cause is not None or record.scoring == self._manifest.scoring):
                     yield arm, replicate, record
 
-    def _figure_names(self) -> tuple[list[str], list[str]]:
-        seen = dict.fromkeys(
-            (tuple(record.metrics or ()), tuple(record.statistics or ())) for _, _, record in self._records()
-        )
-        return _merged([names for names, _ in seen]), _merged([names for _, names in seen])
-
 
 def _merged(lists: list[tuple[str, ...]]) -> list[str]:
     """All the names, in the order of the longest list as far as it goes."""
@@ -94,19 +96,37 @@ def _varying_options(arms: list[Arm], taken: set[str]) -> dict[str, str]:
     return {name: word if uses[word] == 1 else f"option.{name}" for name, word in last.items()}
 
 
-def write_tables(rows: TableRows, folder: Path) -> None:
-    """Call it inside the gate, so that an older view of the records never replaces a newer one."""
+def write_tables(rows: TableRows, folder: Path, may_drop: bool = False) -> bool:
+    """Unless it `may_drop` rows, a table that is ahead of the records stays. False if one did.
+
+    Call it inside the gate, so that an older view of the records never replaces a newer one.
+    """
     texts = {name: io.StringIO() for name in TABLES}
     writers = {name: csv.writer(text, lineterminator="\n") for name, text in texts.items()}
     counts: Counter[str] = Counter()
-    for name, row in itertools.chain(rows.headers.items(), rows):
-        writers[name].writerow([_field(value) for value in row])
+    for name, header in rows.headers.items():
+        writers[name].writerow(map(_field, header))
+    for name, row in rows:
+        writers[name].writerow(map(_field, row))
         counts[name] += 1
+    ahead = {name for name in FINISHED if not may_drop and rows_in(folder, name) > counts[name]}
     for name, text in texts.items():
-        if name == "failures" and counts[name] == 1:
-            (folder / "failures.csv").unlink(missing_ok=True)
-        else:
+        if name not in ahead and (name in FINISHED or counts[name]):
             write_whole(folder / f"{name}.csv", text.getvalue().encode())
+    if not (ahead or counts["failures"]):
+        (folder / "failures.csv").unlink(missing_ok=True)
+    return not ahead
+
+
+def rows_in(folder: Path, table: str) -> int:
+    """However its file was saved since."""
+    try:
+        with (folder / f"{table}.csv").open(encoding="latin-1", newline="") as file:
+            return max(sum(any(field.strip(" ;\t\0") for field in row) for row in csv.reader(file)) - 1, 0)
+    except FileNotFoundError:
+        return 0
+    except (OSError, csv.Error) as error:
+        raise MixexpError(f"Cannot read {folder / table}.csv: {error}. Mend it, or move it away.") from None
 
 
 def _field(value: Any) -> Any:

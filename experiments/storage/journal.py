@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from mixexp.experiments.scoring.sketches import FitSketch
 from mixexp.experiments.storage.manifest import Manifest
 from mixexp.support.files import write_whole
 
@@ -34,7 +35,7 @@ class StoredFile(BaseModel):
 class Record(BaseModel):
     """The outcome of one attempt at a fit. With neither metrics nor a cause, it withdraws earlier ones."""
 
-    model_config = ConfigDict(ser_json_inf_nan="constants")
+    model_config = ConfigDict(ser_json_inf_nan="strings")
 
     attempt: int
     """Counts up for each fit. It orders records from several journals without trusting any clock."""
@@ -45,6 +46,8 @@ class Record(BaseModel):
     seconds: float = 0.0
     total_seconds: float = 0.0
     file: StoredFile | None = None
+    environment: str = ""
+    sketch: FitSketch | None = None
 
 
 class Progress(IntEnum):

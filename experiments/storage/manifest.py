@@ -8,9 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from mixexp.experiments.storage.environment import Environment
 from mixexp.support.errors import MixexpError
+from mixexp.support.files import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Arm(BaseModel):
@@ -31,6 +33,9 @@ class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
     name: str
     versions: dict[str, str]
     machine: dict[str, str]
+    """Both are of the invocation that began the run."""
+    later: list[Environment] = []
+    """Every other environment that has worked on it."""
     inputs: dict[str, str]
     replicates: int
     stored_replicates: int
@@ -41,6 +46,18 @@ class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
     @property
     def keys(self) -> list[str]:
         return list(dict.fromkeys(arm.key for arm in self.arms))
+
+    @property
+    def environments(self) -> list[Environment]:
+        return [Environment(versions=self.versions, machine=self.machine), *self.later]
+
+    def after(self, environments: list[Environment]) -> "Manifest":
+        """The same plan, with these environments listed before its own."""
+        first, *later = {each.tag: each for each in [*environments, *self.environments]}.values()
+        return self.model_copy(update={**dict(first), "later": later})
+
+    def write(self, folder: Path) -> None:
+        write_whole(folder / "manifest.json", self.model_dump_json(indent=1).encode())
 
     def plans_the_same(self, other: "Manifest | None") -> bool:
         planned = ("replicates", "stored_replicates", "scoring", "arms")

@@ -46,7 +46,9 @@ class Status:
             more = f", and {self.untimed} fits of unknown cost" if self.untimed else ""
             lines.append(f"Time still needed: about {duration(self.seconds_left)} on one core{more}")
         if self.failed:
-            lines.append(f"The causes are in {self.folder / 'run.log'}; the next run tries these fits again")
+            lines.append(
+                f"The causes are in {self.folder / 'failures.csv'}; the next run tries these fits again"
+            )
         return "\n".join(lines)
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from mixexp.diagnostics.convergence import RHAT_LIMIT
+from mixexp.experiments.storage.results import ARM
 from mixexp.experiments.summary.formats import DisplayTable, with_error
 from mixexp.experiments.summary.statistics import Mean
-from mixexp.experiments.summary.study import DEFAULT_PRECISION, KEYS, Group, Study
+from mixexp.experiments.summary.study import DEFAULT_PRECISION, Group, Study
 
 ERRORS_NOTE = "Monte Carlo standard errors are in parentheses."
 
@@ -19,7 +20,7 @@ def mean_tables(study: Study, metrics: Sequence[str] = ()) -> Iterator[DisplayTa
         shown = [metric for metric in group.errors if not metrics or metric in metrics]
         columns = {metric: [_mean(group, metric, label) for label in group.arms] for metric in shown}
         title = f"Mean errors: {_place(group.population, group.n)}"
-        planned = study.folder.replicates
+        planned = study.tables.replicates
         if all(done == planned for done in group.done.values()):
             title += f", {planned} replicate{'s' * (planned > 1)}"
         else:
@@ -84,11 +85,11 @@ def side_by_side_tables(studies: Sequence[Study], metrics: Sequence[str] = ()) -
                 if not metrics or metric in metrics:
                     name = f"{run}: {group.population}" if several else run
                     found.setdefault((group.n, metric), {})[name] = {
-                        label: _mean(group, metric, label) + _shortfall(group, label, study.folder.replicates)
+                        label: _mean(group, metric, label) + _shortfall(group, label, study.tables.replicates)
                         for label in group.arms
                     }
     runs = (
-        f"{run}, {study.folder.replicates}" for study, run in zip(studies, run_names(studies), strict=True)
+        f"{run}, {study.tables.replicates}" for study, run in zip(studies, run_names(studies), strict=True)
     )
     note = f"{ERRORS_NOTE} Replicates, unless in brackets: {'; '.join(runs)}."
     for (n, metric), by_run in found.items():
@@ -99,8 +100,8 @@ def side_by_side_tables(studies: Sequence[Study], metrics: Sequence[str] = ()) -
 
 def run_names(studies: Sequence[Study]) -> list[str]:
     """The folders' names, or their paths if those repeat."""
-    names = [study.folder.path.resolve().name for study in studies]
-    return names if len(set(names)) == len(names) else [str(study.folder.path) for study in studies]
+    names = [study.path.resolve().name for study in studies]
+    return names if len(set(names)) == len(names) else [str(study.path) for study in studies]
 
 
 def diagnostic_tables(study: Study) -> Iterator[DisplayTable]:
@@ -108,11 +109,11 @@ def diagnostic_tables(study: Study) -> Iterator[DisplayTable]:
         "Means over the fits, but the least effective sample size (ESS) and the largest R-hat of any fit. "
         "The prob columns are for the probabilities of rows, which ignore the labels of components."
     )
-    for (population, n), rows in study.tables.diagnostics.groupby(KEYS[:2], sort=False):
+    for (population, n), rows in study.tables.diagnostics.groupby(ARM[:2], sort=False):
         rows = rows.dropna(axis=1, how="all")
         fits = rows.groupby("estimator", sort=False)
         columns = {}
-        for name in rows.columns.difference([*KEYS, "replicate", "file"], sort=False):
+        for name in rows.columns.difference([*ARM, "replicate", "file"], sort=False):
             pooled = fits[name].agg(
                 "min" if name.endswith("_ess") else "max" if name.endswith("_rhat") else "mean"
             )

@@ -1,24 +1,21 @@
 """A run's errors, arranged for comparison, and the tables of numbers that follow from them."""
 
-import logging
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mixexp.experiments.populations.base import Population
 from mixexp.experiments.scoring.metrics import SIMULATION_ERROR
-from mixexp.experiments.storage.folder import RunFolder
 from mixexp.experiments.storage.manifest import Arm
+from mixexp.experiments.storage.results import ARM, read_results
 from mixexp.experiments.summary.statistics import Mean, Paired, Precision, mean_of, paired, slopes
+from mixexp.experiments.summary.stored_sketches import StoredSketches
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError, suggest
 
-logger = logging.getLogger(__name__)
-
-KEYS = ["population", "n", "estimator"]
 DEFAULT_PRECISION = Precision(0.01, relative=True)
 
 
@@ -53,19 +50,10 @@ class Study:
         self, path: str | PathLike[str], baseline: str | None = None, precision: str | float | None = None
     ) -> None:
         self.precision = None if precision is None else Precision.parse(precision)
-        self.folder = RunFolder(path)
-        self.tables = self.folder.tables()
+        self.path, self.tables = Path(path), read_results(path)
+        self.sketches = StoredSketches(self.path, self.tables.run)
         self.baseline = self._find_baseline(baseline)
         self.groups = self._groups()
-
-    @cached_property
-    def populations(self) -> dict[str, Population]:
-        """Empty if the config no longer loads. The tables of errors do not need it."""
-        try:
-            return dict(self.folder.config.populations)
-        except MixexpError as error:
-            logger.warning("Leaving out what needs the populations themselves. %s", error)
-            return {}
 
     @cached_property
     def means(self) -> pd.DataFrame:
@@ -78,7 +66,7 @@ class Study:
                     mean = group.means.get(metric, {}).get(estimator, mean_of(np.empty(0)))
                     if mean.replicates or not group.done[estimator]:
                         rows.append((*head, metric, *mean, group.failed[estimator]))
-        table = pd.DataFrame(rows, columns=[*KEYS, "kind", "m", "metric", *Mean._fields, "failed"])
+        table = pd.DataFrame(rows, columns=[*ARM, "kind", "m", "metric", *Mean._fields, "failed"])
         if self.precision:
             needed = map(self.precision.replicates, table["sd"], table["mean"])
             table["replicates_needed"] = list(needed)
@@ -94,7 +82,7 @@ class Study:
                     if estimator != self.baseline and estimator in errors and self.baseline in errors:
                         pair = paired(errors[estimator], errors[self.baseline], precision)
                         rows.append((group.population, group.n, estimator, self.baseline, metric, *pair))
-        return pd.DataFrame(rows, columns=[*KEYS, "baseline", "metric", *Paired._fields])
+        return pd.DataFrame(rows, columns=[*ARM, "baseline", "metric", *Paired._fields])
 
     @cached_property
     def slopes(self) -> pd.DataFrame:
@@ -106,17 +94,20 @@ class Study:
     def minimax_rates(self) -> dict[tuple[str, int], float]:
         """By population and sample size, where the population knows its smoothness."""
         return {
-            (group.population, group.n): rate
+            (group.population, group.n): truth.minimax_rate
             for group in self.groups
-            if group.population in self.populations
-            and (rate := self.populations[group.population].minimax_rate(group.n))
+            if (truth := self.sketches.truth(group.arms.values(), "any minimax slope")) and truth.minimax_rate
         }
 
     def warnings(self) -> list[str]:
         done, failed, planned = len(self.tables.errors), len(self.tables.failures), self.tables.planned
         found = []
+        if not self.tables.from_records:
+            found.append(
+                "The records are absent or hold fewer fits than errors.csv, so that table is summarised."
+            )
         if self.tables.partial:
-            going = " and still going" if self.folder.running else ""
+            going = " and still going" if self.tables.run and self.tables.run.running else ""
             found.append(f"The run is partial{going}: {done:,} of {planned:,} fits are done.")
         if failed:
             found.append(
@@ -127,21 +118,21 @@ class Study:
 
     def _find_baseline(self, wanted: str | None) -> str:
         """A whole label, or words that only one label has, such as `m=variable`. By default the first."""
-        labels = list(dict.fromkeys(arm.estimator for arm in self.folder.arms))
+        labels = list(dict.fromkeys(arm.estimator for arm in self.tables.arms))
         if wanted is None or wanted in labels:
             return wanted or labels[0]
         matches = [label for label in labels if set(wanted.split()) <= set(label.split())]
         if len(matches) == 1:
             return matches[0]
         remedy = f"Choose from: {', '.join(matches)}." if matches else suggest(wanted, labels)
-        raise MixexpError(f"The baseline '{wanted}' is not one estimator of {self.folder.path}. {remedy}")
+        raise MixexpError(f"The baseline '{wanted}' is not one estimator of {self.path}. {remedy}")
 
     def _groups(self) -> list[Group]:
         planned: dict[tuple[str, int], dict[str, Arm]] = {}
-        for arm in self.folder.arms:
+        for arm in self.tables.arms:
             planned.setdefault((arm.population, arm.n), {})[arm.estimator] = arm
         errors, failures = (
-            table.groupby(KEYS[:2]).indices for table in (self.tables.errors, self.tables.failures)
+            table.groupby(ARM[:2]).indices for table in (self.tables.errors, self.tables.failures)
         )
         return [
             self._group(

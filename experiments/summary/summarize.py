@@ -8,10 +8,11 @@ from os import PathLike
 import pandas as pd
 
 from mixexp.experiments.storage.folder import latest_run
+from mixexp.experiments.storage.results import ARM
 from mixexp.experiments.summary import display_tables
 from mixexp.experiments.summary.formats import FORMATS
 from mixexp.experiments.summary.report import write_report
-from mixexp.experiments.summary.study import KEYS, Study
+from mixexp.experiments.summary.study import Study
 from mixexp.support.errors import MixexpError, suggest
 from mixexp.support.files import spreadsheet_text, write_whole
 
@@ -69,11 +70,11 @@ class Summary:
                 raise MixexpError(f"There is no metric '{metric}' in the results. {suggest(metric, known)}")
         for study in self.studies:
             for warning in study.warnings():
-                logger.warning("%s: %s", study.folder.path, warning)
+                logger.warning("%s: %s", study.path, warning)
 
     def frame(self) -> pd.DataFrame:
         tables = [
-            study.means.merge(study.comparisons, how="left", on=[*KEYS, "metric"])
+            study.means.merge(study.comparisons, how="left", on=[*ARM, "metric"])
             if self.compared
             else study.means
             for study in self.studies
@@ -111,7 +112,7 @@ class Summary:
         for study in self.studies:
             tables = {"summary": study.means, "comparisons": study.comparisons, "slopes": study.slopes}
             for name, table in tables.items():
-                path = study.folder.path / f"{name}.csv"
+                path = study.path / f"{name}.csv"
                 if len(table) or path.exists():
                     write_whole(path, _csv(table).encode())
             write_report(study, figures)

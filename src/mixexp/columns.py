@@ -22,8 +22,11 @@ Level = bool | int | float | str
 class BaseColumn(Options):
     name: str
 
-    spelling: Annotated[str, Field(pattern=r"^%(0\d{1,2})?\.\d{1,2}f$")] | None = None
-    """How the user's file writes this column's numbers, where that is not the plain way: 1.00 or 007."""
+    spelling: Annotated[str, Field(pattern=r"^(%(0\d{1,2})?\.\d{1,2}f|TRUE|true)$")] | None = None
+    """How the user's file writes this column's values, where that is not the plain way: 1.00, 007 or TRUE."""
+
+    missing: tuple[str, ...] = ()
+    """Codes that the user declared to stand for a missing value. They do so in queries too."""
 
 
 class Levelled(BaseColumn):

@@ -16,7 +16,9 @@ from mixexp.prediction.request import Names, find_columns
 from mixexp.probability.constraints import checked_constraints
 from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats, Integers
+from mixexp.support.cores import one_blas_thread
 from mixexp.support.errors import MixexpError
+from mixexp.tables.missing_codes import Missing
 from mixexp.tables.raw_column import find_column
 from mixexp.tables.read import Table, as_frame
 from mixexp.tables.to_data import announce, encode_table
@@ -33,6 +35,7 @@ def compare(
     columns: Sequence[str] | None = None,
     *,
     count: str | None = None,
+    missing: Missing = None,
     target: Names = None,
     given: Names = None,
     folds: int = 5,
@@ -46,7 +49,7 @@ def compare(
     table : DataFrame or path
     estimators : sequence or mapping, default ("kernel", "mixture", "regression_mixture")
         Kinds or `Estimator` objects, or a mapping from labels to objects.
-    columns, count, seed
+    columns, count, missing, seed
         As for `Estimator.fit`.
     target, given : str or sequence of str, optional
         Score this conditional distribution. By default the joint one is scored.
@@ -69,7 +72,7 @@ def compare(
     >>> scores.loc[scores["log_score"].idxmax(), "estimator"]
     'linear'
     """
-    data, units = _read(as_frame(table), columns, count, cluster)
+    data, units = _read(as_frame(table), columns, count, missing, cluster)
     announce(data)
     targets, others = find_columns(data.columns, target, given)
     conditional = conditional_at(data.columns, targets + others) if len(targets) == 1 else None
@@ -100,10 +103,10 @@ def compare(
 
 
 def _read(
-    frame: pd.DataFrame, specs: Sequence[str] | None, count: str | None, cluster: str | None
+    frame: pd.DataFrame, specs: Sequence[str] | None, count: str | None, missing: Missing, cluster: str | None
 ) -> tuple[Data, Data]:
     """The data, and the same with each row's cluster, if any, as a last column."""
-    columns, rows, counts = encode_table(frame, specs, count, cluster)
+    columns, rows, counts = encode_table(frame, specs, count, missing, cluster)
     data = Data.from_rows(columns, rows, counts)
     if cluster is None:
         return data, data
@@ -183,7 +186,8 @@ def log_scores(fit: Fit, rows: Floats, targets: Sequence[int], given: Sequence[i
 
     def log_mean_prob(queries: Floats) -> Floats:
         distinct, which = distinct_rows(queries)
-        return fit.density.log_mean_prob(distinct)[which]
+        with one_blas_thread():
+            return fit.density.log_mean_prob(distinct)[which]
 
     scores = log_mean_prob(keeping(rows, [*targets, *given]) if targets else rows)
     with np.errstate(invalid="ignore"):

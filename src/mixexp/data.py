@@ -8,6 +8,7 @@ import numpy as np
 
 from mixexp.columns import Column
 from mixexp.support.arrays import Floats, Integers
+from mixexp.support.errors import MixexpError
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class Data:
     @classmethod
     def from_rows(cls, columns: Sequence[Column], rows: Floats, counts: Integers | None = None) -> Self:
         """From rows of codes in any order, each of which occurs once or `counts` times."""
+        if counts is not None and not np.all((np.asarray(counts) >= 0) & (np.mod(counts, 1) == 0)):
+            raise MixexpError("Counts of rows must be whole numbers from 0. Weights are not supported.")
         distinct, which = distinct_rows(np.asarray(rows, dtype=float))
         totals = np.bincount(which, weights=counts, minlength=len(distinct)).astype(np.int64)
         return cls(tuple(columns), distinct[totals > 0], totals[totals > 0])

@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from mixexp.columns import Column
-from mixexp.options.base import Options
+from mixexp.options.base import Options, Texts
 from mixexp.support.arrays import Floats, blocks, log_mean_exp
 from mixexp.support.errors import MixexpError
 
@@ -20,9 +18,7 @@ class Conditional(Options):
     """The distribution of one column given others."""
 
     target: str
-    given: Annotated[
-        tuple[str, ...], BeforeValidator(lambda names: (names,) if isinstance(names, str) else names)
-    ] = ()
+    given: Texts = ()
 
     def __str__(self) -> str:
         return self.target + (f" given {', '.join(self.given)}" if self.given else "")

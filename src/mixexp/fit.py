@@ -22,18 +22,21 @@ from mixexp.columns import Column
 from mixexp.data import Data
 from mixexp.density import Conditional, Density
 from mixexp.estimate import Estimate
-from mixexp.options.base import Kind, find_class, kind_of
+from mixexp.options.base import Kind, Texts, find_class, kind_of, require_imported
 from mixexp.options.validation import build
 from mixexp.probability.constraints import Constraint, checked_constraints, constrain, split
 from mixexp.registry import ESTIMATORS
+from mixexp.support.cores import one_blas_thread
 from mixexp.support.errors import MixexpError
 from mixexp.support.files import write_whole
+from mixexp.support.seeds import global_seed
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from mixexp.diagnostics.report import Diagnosis
     from mixexp.prediction.request import Names
+    from mixexp.tables.missing_codes import Missing
     from mixexp.tables.read import Table
 
 logger = logging.getLogger(__name__)
@@ -70,15 +73,10 @@ class Estimator(Kind):
     [0.5, 0.5]
     """
 
-    constraints: tuple[str, ...] = ()
+    constraints: Texts = ()
 
     fit_defaults: ClassVar[dict[str, Any]] = {}
     """Defaults that differ when a user fits their own table rather than runs an experiment."""
-
-    @field_validator("constraints", mode="before")
-    @classmethod
-    def _one_constraint_is_a_list(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
 
     @field_validator("constraints")
     @classmethod
@@ -119,6 +117,7 @@ class Estimator(Kind):
         columns: Sequence[str] | None = None,
         *,
         count: str | None = None,
+        missing: Missing = None,
         seed: int | None = None,
     ) -> Fit:
         """Fit a table, and log how its columns were understood and whether the fit is sound.
@@ -130,6 +129,9 @@ class Estimator(Kind):
             Each as `NAME[:KIND[:RANGE]]`. By default all are used, and their kinds inferred.
         count : str, optional
             A column of row frequencies.
+        missing : sequence or mapping, optional
+            Codes that stand for a missing value: `[-99, "refused"]` in all columns, or by column as
+            `{"income": [999999]}`. An empty list says that a column has none.
         seed : int, optional
             By default one is picked, and kept in the fit.
 
@@ -147,7 +149,7 @@ class Estimator(Kind):
         from mixexp.tables.to_data import announce, to_data
 
         estimator = self.for_own_data()
-        data = to_data(as_frame(table), columns, count)
+        data = to_data(as_frame(table), columns, count, missing)
         announce(data)
         fit = Fit.compute(estimator, data, settle_seed(seed))
         diagnosis = fit.diagnose()
@@ -207,7 +209,8 @@ class Fit:
         """Fit with exactly these options. Experiments and users' own tables both come through here."""
         refuse_in_advance(estimator, data.columns)
         checked_constraints(estimator.constraints, data)
-        return cls(estimator, data, seed, estimator.estimate(data, np.random.SeedSequence(seed)))
+        with one_blas_thread(), global_seed(seed):
+            return cls(estimator, data, seed, estimator.estimate(data, np.random.SeedSequence(seed)))
 
     def __repr__(self) -> str:
         names = ", ".join(column.name for column in self.data.columns)
@@ -216,9 +219,9 @@ class Fit:
     @cached_property
     def density(self) -> Density:
         """The estimated distribution, within the estimator's constraints."""
-        return constrain(
-            self.estimator.density(self.data, self.estimate), self.data, self.estimator.constraints
-        )
+        with one_blas_thread():
+            density = self.estimator.density(self.data, self.estimate)
+            return constrain(density, self.data, self.estimator.constraints)
 
     def predict(
         self,
@@ -320,7 +323,8 @@ class Fit:
         """
         from mixexp.diagnostics.report import Diagnosis
 
-        return Diagnosis(repr(self).strip("<>"), self.density, self.data, self.estimate)
+        with one_blas_thread():
+            return Diagnosis(repr(self).strip("<>"), self.density, self.data, self.estimate)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit as HDF5, the data's rows included. The file appears whole or not at all.
@@ -348,6 +352,7 @@ class Fit:
         from mixexp.fit_file import decode, reading
 
         stored = decode(content, source)
+        require_imported(stored.kind, source)
         kind = find_class(stored.kind, ESTIMATORS, Estimator)  # type: ignore[type-abstract]
         with reading(source):
             return cls(kind.model_validate_json(stored.options), stored.data, stored.seed, stored.estimate)
@@ -355,6 +360,8 @@ class Fit:
 
 def load(path: str | PathLike[str]) -> Fit:
     """Read a fit that `Fit.save`, `mixexp fit` or a run wrote.
+
+    It imports nothing that the file names. For a fit of your own estimator, import its module first.
 
     Parameters
     ----------
@@ -390,6 +397,7 @@ def settle_seed(seed: int | None) -> int:
 def _stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
     import pandas as pd
 
-    table = pd.concat(frames)
+    with one_blas_thread():
+        table = pd.concat(frames)
     table.attrs = {}
     return table

@@ -1,7 +1,6 @@
 """A fit's HDF5 file, laid out so that ArviZ and xarray open it."""
 
 import io
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -9,17 +8,18 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from mixexp.columns import Column
 from mixexp.data import Data
 from mixexp.estimate import Estimate, Variable
 from mixexp.support.errors import MixexpError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HDF5_FORMAT = ("v110", "v110")  # the oldest with compact chunks and checksums on its own structure
 GROUPS = ("parameters", "posterior", "trace")
 COLUMNS = TypeAdapter(tuple[Column, ...])
+STATISTICS = TypeAdapter(dict[str, float], config=ConfigDict(ser_json_inf_nan="strings"))
 
 
 class StoredFit(NamedTuple):
@@ -40,7 +40,9 @@ def encode(fit: StoredFit) -> bytes:
         "options": fit.options,
         "columns": COLUMNS.dump_json(fit.data.columns).decode(),
         "seed": str(fit.seed),
-        "statistics": json.dumps(fit.estimate.statistics, default=float),
+        "statistics": STATISTICS.dump_json(
+            {name: float(value) for name, value in fit.estimate.statistics.items()}
+        ).decode(),
     }
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", libver=HDF5_FORMAT) as file:
@@ -71,7 +73,7 @@ def decode(content: bytes, source: str) -> StoredFit:
             file.attrs["options"].decode(),
             Data(columns, observed["rows"].values, observed["counts"].values),
             int(file.attrs["seed"]),
-            Estimate(**groups, statistics=json.loads(file.attrs["statistics"])),
+            Estimate(**groups, statistics=STATISTICS.validate_json(file.attrs["statistics"])),
         )
 
 

@@ -134,7 +134,14 @@ def test_three_shards_at_once_do_each_fit_once(unbroken, launch, tmp_path):
     shards = [launch("--shard", f"{i}/3", env=SLOWLY) for i in (1, 2, 3)]
     assert [finish(shard)[0] for shard in shards] == [0, 0, 0]
     assert errors_of(tmp_path) == unbroken
-    assert sorted(path.read_bytes().count(b"\n") for path in tmp_path.glob("records/*")) == [13, 13, 14]
+    assert sorted(path.read_bytes().count(b"\n") for path in tmp_path.glob("records/*.journal")) == [
+        13,
+        13,
+        14,
+    ]
+    logs = {path.name: path.read_text() for path in tmp_path.rglob("*.log")}
+    assert sorted(logs) == [f"shard-{i}-of-3.log" for i in (1, 2, 3)]
+    assert all(text.count("to do now") == 1 for text in logs.values())
 
 
 def test_a_shard_excludes_its_twin_a_plain_run_and_another_config(config, launch, tmp_path):
@@ -181,3 +188,8 @@ def test_init_writes_valid_configs_and_overwrites_no_edit(tmp_path, monkeypatch)
     Path("quick.yaml").write_text("mine")
     assert invoke("init", "quick").exit_code == 2 and Path("quick.yaml").read_text() == "mine"
     assert "Did you mean 'quick'?" in invoke("init", "quik").stderr
+
+
+def test_a_path_object_on_the_import_path_is_no_obstacle(config, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])
+    assert len(rows(mixexp.run(config, output=tmp_path, batch=1, workers=1) / "errors.csv")) == 2

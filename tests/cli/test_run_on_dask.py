@@ -4,7 +4,8 @@ import logging
 import os
 import subprocess
 import sys
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 import pytest
 from runs import errors_of, finish, fit_files, rows, start, wait_until, write_config
@@ -23,20 +24,28 @@ def cluster():
         yield cluster
 
 
-@pytest.fixture
-def two_workers(cluster, tmp_path):
+@contextmanager
+def workers_on(cluster, folder, count):
     """With nobody to restart a dead one."""
     command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
     command += ["--nthreads=1", "--no-nanny", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
     env = os.environ | {"TOY_SLEEP": "0.05"}
-    workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL, env=env, cwd=tmp_path) for _ in range(2)]
+    workers = [
+        subprocess.Popen(command, stderr=subprocess.DEVNULL, env=env, cwd=folder) for _ in range(count)
+    ]
     try:
-        wait_until(lambda: len(cluster.scheduler.workers) == 2)
+        wait_until(lambda: len(cluster.scheduler.workers) == count)
         yield workers
     finally:
         for worker in workers:
             worker.kill()
             worker.wait()
+
+
+@pytest.fixture
+def two_workers(cluster, tmp_path):
+    with workers_on(cluster, tmp_path, 2) as workers:
+        yield workers
 
 
 def submit(cluster, folder, *options):
@@ -53,13 +62,25 @@ def test_a_killed_worker_changes_no_byte(cluster, two_workers, tmp_path):
     assert errors_of(tmp_path / "out") == errors_of(local)
 
 
-@pytest.mark.slow
-def test_a_fit_that_kills_every_worker_is_recorded(cluster, tmp_path):
-    cluster.new_spec["options"]["env"] = {"TOY_FAULT": "crash"}
-    cluster.scale(2)
-    assert finish(submit(cluster, tmp_path, "--batch", 1))[0] == 1
+def test_a_fit_that_crashes_is_recorded_and_costs_the_cluster_no_worker(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_FAULT", "crash")
+    with workers_on(cluster, tmp_path, 1) as (worker,):
+        assert finish(submit(cluster, tmp_path, "--batch", 1))[0] == 1
+        assert worker.poll() is None
     (failure,) = rows(tmp_path / "out/failures.csv")
-    assert "KilledWorker" in failure["cause"] and len(rows(tmp_path / "out/errors.csv")) == 1
+    assert "signal 9" in failure["cause"] and len(rows(tmp_path / "out/errors.csv")) == 1
+
+
+def test_a_run_whose_workers_have_all_left_says_so_and_ends(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("mixexp.experiments.executors.dask_cluster.PATIENCE_SECONDS", 1)
+    config, folder = write_config(tmp_path, replicates=200), tmp_path / "out"
+    with workers_on(cluster, tmp_path, 1) as (worker,), ThreadPoolExecutor() as pool:
+        pool.submit(lambda: (wait_until(lambda: fit_files(folder)), worker.kill()))
+        with pytest.raises(mixexp.MixexpError, match="no workers left"):
+            mixexp.run(config, output=folder, scheduler=cluster.scheduler_address, max_time=100)
+    status = mixexp.status(folder)
+    assert status.done and not status.failed and not status.running
+    assert "Every worker has left" in (folder / "run.log").read_text()
 
 
 @pytest.mark.slow
@@ -85,7 +106,7 @@ def test_a_message_sent_as_the_connection_closes_prints_no_traceback(cluster, ca
         raise distributed.comm.CommClosedError
 
     monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [caplog.handler])
-    with closing(DaskExecutor(cluster.scheduler_address)) as executor:
+    with closing(DaskExecutor(cluster.scheduler_address, print)) as executor:
         stream = executor._client.scheduler_comm
         monkeypatch.setattr(stream.comm, "write", closed)
         executor.submit(0, abs, -1)

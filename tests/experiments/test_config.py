@@ -190,5 +190,25 @@ def test_the_order_of_a_populations_columns_is_part_of_its_identity():
 def test_the_saved_config_plans_the_same_fits(tmp_path):
     estimators = [*TOY["estimators"], {"kind": "toys:Dirichlet", "m": "1..2", "label": "1e3", "tags": ["no"]}]
     config = load_config(write_config(tmp_path, estimators=estimators))
-    (tmp_path / "saved.yaml").write_text(config.as_yaml())
+    (tmp_path / "saved.yaml").write_text(config.as_yaml(tmp_path))
     assert make_plan(load_config(tmp_path / "saved.yaml")).manifest == make_plan(config).manifest
+
+
+def test_a_name_that_looks_like_a_number_stays_as_it_was_written(tmp_path):
+    path = tmp_path / "c.yaml"
+    path.write_text(
+        "name: 010\nseed: 010\nsample_sizes: 1e2\npopulation: {kind: sine, label: 1.10}\n"
+        "estimators: {kind: logit, target: 2019, given: [007, 1e3], ridge: 1.0}\n"
+        "conditionals: {target: 2019, given: 007}"
+    )
+    for _ in range(2):
+        config = load_config(path)
+        (logit,), (conditional,) = config.estimators.values(), config.conditionals
+        assert (config.name, config.seed, config.sample_sizes, list(config.populations)) == (
+            "010",
+            10,
+            (100,),
+            ["1.10"],
+        )
+        assert (logit.target, logit.given, str(conditional)) == ("2019", ("007", "1e3"), "2019 given 007")
+        path.write_text(config.as_yaml(tmp_path))

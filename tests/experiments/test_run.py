@@ -11,7 +11,8 @@ import pytest
 from runs import TOY, InProcess, errors_of, fit_files, invoke, rows, write_config
 
 import mixexp
-from mixexp.experiments.storage.folder import RunFolder, latest_run
+from mixexp.experiments.storage.folder import latest_run
+from mixexp.experiments.storage.results import read_results
 
 OUT = Path("results/toy")
 
@@ -20,7 +21,6 @@ OUT = Path("results/toy")
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("mixexp.experiments.runner.run.LocalPool", InProcess)
-    monkeypatch.setattr("mixexp.experiments.runner.job._use_one_thread", lambda _: None)
     write_config(tmp_path)
 
 
@@ -38,7 +38,7 @@ def fresh(*options):
 
 
 def attempts():
-    return sum(journal.read_bytes().count(b"\n") for journal in OUT.glob("records/*"))
+    return sum(journal.read_bytes().count(b"\n") for journal in OUT.glob("records/*.journal"))
 
 
 def test_the_tables_describe_the_stored_fits():
@@ -76,7 +76,7 @@ def test_batches_add_up_to_an_unbroken_run():
     write_config(Path(), replicates=8)
     for done in (6, 12, 16):
         assert run("--batch", 3, "--quiet").output == ""
-        assert (mixexp.status(OUT).done, RunFolder(OUT).tables().partial) == (done, done < 16)
+        assert (mixexp.status(OUT).done, read_results(OUT).partial) == (done, done < 16)
     assert errors_of(OUT) == fresh()
     assert (OUT / "run.log").read_text().count("to do now") == 3
 
@@ -252,7 +252,7 @@ def test_labels_stay_text_and_inside_the_folder(tmp_path):
     write_config(Path(), replicates=1, estimators=[{"kind": "frequency", "label": label} for label in labels])
     run()
     assert [row["estimator"] for row in rows(OUT / "errors.csv")] == [labels[0], "'=1+1", *labels[2:]]
-    assert list(RunFolder(OUT).tables().errors.estimator) == labels
+    assert list(read_results(OUT).errors.estimator) == labels
     outside = [path for path in Path().rglob("*") if path.is_file() and OUT not in path.parents]
     assert outside == [Path("toy.yaml")] and attempts() == 1
 
@@ -275,5 +275,15 @@ def test_the_worked_example_of_the_manual():
     page = (Path(__file__).parents[2] / "docs/extending.md").read_text(encoding="utf-8")
     for language, name in (("python", "dice.py"), ("yaml", "dice.yaml")):
         Path(name).write_text(re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
-    errors = RunFolder(mixexp.run("dice.yaml")).tables().errors.groupby("estimator").l1.mean()
+    errors = read_results(mixexp.run("dice.yaml")).errors.groupby("estimator").l1.mean()
     assert errors["smoothed extra=2"] < errors["smoothed extra=0.5"] < errors["frequency"]
+
+
+def test_one_class_that_reseeds_the_global_generators_fixes_no_other_class_s_draws():
+    drawn = []
+    for others in (["toys:Reseeding"], []):
+        write_config(Path(), estimators=[*others, "toys:Careless"])
+        run("--output", len(others))
+        found = [row for row in rows(Path(f"{len(others)}/diagnostics.csv")) if row["numpy"]]
+        drawn.append([row[name] for row in found for name in ("numpy", "python")])
+    assert drawn[0] == drawn[1] and len(set(drawn[0])) == 12

@@ -12,7 +12,7 @@ import pytest
 from runs import errors_of, fit_files, invoke
 
 import mixexp
-from mixexp.experiments.storage.folder import RunFolder
+from mixexp.experiments.storage.results import read_results
 
 FROZEN = Path(__file__).parents[1] / "frozen/version_1"
 EXPECTED = json.loads((FROZEN / "log_probabilities.json").read_text())
@@ -37,9 +37,9 @@ def test_a_frozen_fit_of_every_column_kind_and_missing_values_still_gives_its_an
 
 @RUNS
 def test_a_frozen_run_still_gives_its_table(name, tmp_path):
-    folder = RunFolder(shutil.copytree(FROZEN / name, tmp_path / name))
-    (folder.path / "errors.csv").unlink()
-    assert not folder.tables().partial and errors_of(folder.path) == errors_of(FROZEN / name)
+    folder = shutil.copytree(FROZEN / name, tmp_path / name)
+    (folder / "errors.csv").unlink()
+    assert not read_results(folder).partial and errors_of(folder) == errors_of(FROZEN / name)
 
 
 @RUNS

@@ -40,7 +40,7 @@ class Model(Options):
 )
 def test_values_mean_what_they_look_like(text, value):
     parsed = yaml_text.parse(text, "text").value
-    assert parsed == value and type(parsed) is type(value)
+    assert parsed == value and isinstance(parsed, type(value))
 
 
 LOOKALIKES = st.sampled_from(["1e3", "tRue", "~", "", "007", ".5", "a: b", "é#"])

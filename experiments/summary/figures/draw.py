@@ -21,7 +21,7 @@ MAX_ARMS = 500
 
 def write_figures(study: Study) -> list[tuple[str, str, bytes]]:
     """Write each as PNG and PDF. Return its name, caption and PNG."""
-    folder = study.folder.path / "figures"
+    folder = study.path / "figures"
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:

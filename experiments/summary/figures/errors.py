@@ -1,11 +1,13 @@
 """One population's errors: against n, over replicates, and against CPU time."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from mixexp.experiments.scoring.metrics import JOINT_METRICS
+from mixexp.experiments.storage.results import ARM
 from mixexp.experiments.summary.figures.options import series
 from mixexp.experiments.summary.figures.style import (
     SHADE,
@@ -17,8 +19,10 @@ from mixexp.experiments.summary.figures.style import (
     series_style,
     wrapped,
 )
-from mixexp.experiments.summary.study import KEYS, Group, Study
+from mixexp.experiments.summary.study import Group, Study
 from mixexp.support.arrays import Floats
+
+logger = logging.getLogger(__name__)
 
 
 def headline(groups: Sequence[Group]) -> str:
@@ -95,7 +99,12 @@ def _boxes(panel: Axes, rows: list[int], errors: Floats) -> None:
 
 def by_time(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
     metric, population = headline(groups), groups[0].population
-    seconds = study.tables.diagnostics.groupby(KEYS)["seconds"].median()
+    seconds = study.tables.diagnostics.groupby(ARM)["seconds"].median()
+    if not all(
+        (population, group.n, label) in seconds for group in groups for label in group.means.get(metric, {})
+    ):
+        logger.warning("%s: leaving out the figure error_by_time. It needs diagnostics.csv.", study.path)
+        return
     figure, axes = panels(len(groups), f"Mean error against CPU time: {population}")
     names = list(dict.fromkeys(name for group in groups for name in series(group)))
     legend = {}

@@ -49,9 +49,10 @@ def plot(marginals: pd.DataFrame, traces: Mapping[str, NDArray[Any]], path: Path
     write_whole(path, image.getvalue())
 
 
-def draw_trace(panel: Axes, name: str, chains: NDArray[Any], title: str) -> None:
+def draw_trace(panel: Axes, name: str, chains: NDArray[Any], title: str, step: int = 1) -> None:
+    """`chains` hold every `step`-th iteration."""
     shown = np.arange(0, chains.shape[1], math.ceil(chains.shape[1] / TRACE_POINTS))
-    panel.plot(shown, chains[:, shown].T, linewidth=0.5, alpha=0.8, drawstyle="steps-post")
+    panel.plot(step * shown, chains[:, shown].T, linewidth=0.5, alpha=0.8, drawstyle="steps-post")
     panel.set(title=title, xlabel="iteration after burn-in", ylabel=name)
     panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     panel.yaxis.set_major_locator(MaxNLocator(5, integer=chains.dtype.kind == "i"))

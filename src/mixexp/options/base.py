@@ -1,12 +1,19 @@
 """What estimators and populations share: frozen, validated options, and lookup by `kind`."""
 
 import importlib
+import shlex
+import sys
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from mixexp.support.errors import MixexpError, suggest
+
+Texts = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+]
+"""A list of texts, of which a single one needs no brackets."""
 
 
 class Options(BaseModel):
@@ -45,6 +52,16 @@ def find_class(kind: str, registry: Mapping[str, str], base: type[K]) -> type[K]
     if not (isinstance(found, type) and issubclass(found, base)):
         raise MixexpError(f"'{kind}' must be a subclass of mixexp.{base.__name__}.")
     return found
+
+
+def require_imported(kind: str, source: object) -> None:
+    """A stored file may come from anyone, so it never decides what is imported."""
+    module, colon, name = kind.partition(":")
+    if colon and name not in getattr(sys.modules.get(module), "__dict__", {}):
+        raise MixexpError(
+            f"{source} needs the class {kind!r}, and mixexp runs no code that a file names. If you trust that "
+            f"module, add --import {shlex.quote(module)}, or in Python import it first."
+        )
 
 
 def kind_of(options: Kind, registry: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from mixexp.options.yaml_text import Keys, parse
+from mixexp.options.yaml_text import Keys, Written, parse
 from mixexp.support.errors import MixexpError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -74,6 +74,22 @@ def inner(annotation: Any, key: str | int) -> Any:
     return Any
 
 
+def as_declared(annotations: Sequence[Any], value: Any) -> Any:
+    """The value with each number as it was written where text is wanted, and as a plain number elsewhere."""
+    kinds = [kind for annotation in annotations for kind in members(annotation)]
+    items = [inner(kind, 0) for kind in kinds]
+    if isinstance(value, list):
+        return [as_declared(items, item) for item in value]
+    kinds += [kind for item in items for kind in members(item)]  # one item may stand for a list of them
+    if isinstance(value, dict):
+        return {key: as_declared([inner(kind, key) for kind in kinds], item) for key, item in value.items()}
+    if not isinstance(value, Written):
+        return value
+    if str in kinds and int not in kinds and float not in kinds:
+        return value.text
+    return int(value) if isinstance(value, int) else float(value.text)
+
+
 def dotted(keys: Keys) -> str:
     """Such as `estimators[2].prior.a`. Positions count from 1."""
     return "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
@@ -81,6 +97,7 @@ def dotted(keys: Keys) -> str:
 
 def build(model: type[Model], options: Any, place: Place = "--set", beside: Sequence[str] = ()) -> Model:
     """Validated options, or a MixexpError about one mistake. `beside` are other keys valid at the top."""
+    options = as_declared([model], options)
     try:
         built = model.model_validate(options)
         mistake = _switch_for_number(built, options)

@@ -18,6 +18,18 @@ INTEGER = re.compile(r"[-+]?\d{1,60}(_\d{3}){0,20}", re.ASCII)
 DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
+class Written:
+    """A number that remembers its text, since `010` may be a name."""
+
+    text: str
+
+
+class _Integer(int, Written): ...
+
+
+class _Decimal(float, Written): ...
+
+
 class Document(NamedTuple):
     value: Any
     lines: dict[Keys, int]
@@ -83,9 +95,11 @@ class _Reader(yaml.BaseLoader):
 
 
 def _plain_value(text: str) -> Any:
-    if INTEGER.fullmatch(text):
-        return int(text)
-    return float(text) if DECIMAL.fullmatch(text) else WORDS.get(text.lower(), text)
+    if not (INTEGER.fullmatch(text) or DECIMAL.fullmatch(text)):
+        return WORDS.get(text.lower(), text)
+    number = _Integer(text) if INTEGER.fullmatch(text) else _Decimal(text)
+    number.text = text
+    return number
 
 
 def parse(text: str | bytes, source: str) -> Document:

@@ -17,7 +17,7 @@ Names = str | Sequence[str] | None
 
 def split_names(names: Names, known: Sequence[str]) -> list[str]:
     """A list of names, spelt as the known ones are."""
-    texts = [names] if isinstance(names, str) else [str(name) for name in names or []]
+    texts = [str(names)] if isinstance(names, str | int) else [str(name) for name in names or []]
     parts = [part for text in texts for part in ([text] if text in known else text.split(","))]
     return [match_name(part, known) or part for part in parts if part.strip()]
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from mixexp.columns import Level
 from mixexp.support.errors import MixexpError, suggest
-from mixexp.tables.raw_column import RawColumn, find_column, match_name, plain, to_number
+from mixexp.tables.raw_column import RawColumn, find_column, is_long_integer, match_name, plain, to_number
+from mixexp.tables.value_labels import ambiguity, meanings
 
 KINDS = ("ordered", "unordered", "count", "continuous", "semicontinuous", "binned")
 MAX_LEVELS = 100_000
@@ -21,6 +22,7 @@ class ColumnChoice:
     raw: RawColumn
     kind: str = ""
     range: str = ""
+    missing: tuple[str, ...] = ()
 
     def error(self, complaint: str) -> MixexpError:
         return MixexpError(f"In the column choice '{self.text}', {complaint}")
@@ -43,9 +45,14 @@ class ColumnChoice:
                 raise self.error(f"levels need two whole numbers, like 1..45, at most {MAX_LEVELS:,} apart.")
             return tuple(range(int(low), int(high) + 1))
         texts = [text.strip() for text in next(csv.reader([self.range], skipinitialspace=True))]
-        codes = {label: code for code, label in self.raw.value_labels.items()}
-        numbers = [codes.get(text, to_number(text)) for text in texts]
-        levels = tuple(map(plain, numbers) if all(map(math.isfinite, numbers)) else texts)
+        labels = [(label, code) for code, label in self.raw.value_labels.items()]
+        numbers = []
+        for text, codes in zip(texts, meanings(texts, labels, self.raw.value_labels), strict=True):
+            if len(codes) > 1:
+                raise self.error(f"'{text}' {ambiguity(codes, labels)}.")
+            numbers.append(float(codes[0]) if codes else to_number(text))
+        are_numbers = all(map(math.isfinite, numbers)) and not any(map(is_long_integer, texts))
+        levels = tuple(map(plain, numbers) if are_numbers else texts)
         if "" in levels or len(set(levels)) < len(levels):
             raise self.error("a level is empty or is listed twice.")
         return levels

@@ -1,6 +1,7 @@
 """From users' values to codes and back."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,18 @@ from numpy.typing import NDArray
 from mixexp.columns import Column, Continuous, Count, Levelled, Semicontinuous, bins_of
 from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.files import spreadsheet_text
-from mixexp.tables.raw_column import MISSING_LABELS, RawColumn, loosely, plain, spell, to_number
+from mixexp.tables.missing_codes import is_among
+from mixexp.tables.raw_column import (
+    MISSING_LABELS,
+    TRUTH_SPELLINGS,
+    RawColumn,
+    is_long_integer,
+    loosely,
+    plain,
+    spell,
+    to_number,
+)
+from mixexp.tables.value_labels import ambiguity, in_full, meanings
 
 # A level that has passed through a float32 still matches.
 ROUNDING = 2e-7
@@ -18,11 +30,26 @@ ROUNDING = 2e-7
 
 def encode(column: Column, raw: RawColumn) -> tuple[Floats, Booleans]:
     """The code of each distinct value, and whether the column cannot take it, in which case it is NaN."""
-    if isinstance(column, Levelled) and (not column.has_numbers or isinstance(column.levels[0], bool)):
-        return _encode_labels(column, raw)
-    numbers = raw.finite_numbers(dict(column.labels) if isinstance(column, Levelled) else {})
+    if isinstance(column, Levelled) and not column.has_numbers:
+        codes, outside = _encode_labels(column, raw)
+        absent = is_among(raw, column.missing)
+        return np.where(absent, np.nan, codes), outside & ~absent
+    numbers = raw.finite_numbers(_stand_ins(column, raw))
     codes = _encode_numbers(column, numbers)
     return codes, np.isnan(codes) & ~np.isnan(numbers)
+
+
+def _stand_ins(column: Column, raw: RawColumn) -> dict[int, float]:
+    """The numbers of those values that are Stata labels or missing codes, by their position."""
+    numbers: dict[int, float] = {}
+    # A Stata file with labels of its own holds codes, whatever the labels look like.
+    if isinstance(column, Levelled) and column.labels and not raw.value_labels:
+        for i, codes in enumerate(meanings(raw.texts, column.labels, set(column.levels))):
+            if len(codes) > 1:
+                raw.refuse(np.arange(len(raw.values)) == i, ambiguity(codes, column.labels))
+            if codes:
+                numbers[i] = float(codes[0])
+    return numbers | dict.fromkeys(np.flatnonzero(is_among(raw, column.missing)).tolist(), np.nan)
 
 
 def _encode_labels(column: Levelled, raw: RawColumn) -> tuple[Floats, Booleans]:
@@ -32,7 +59,8 @@ def _encode_labels(column: Levelled, raw: RawColumn) -> tuple[Floats, Booleans]:
     loose = folded if len(folded) == len(exact) else {}
     exact = {spreadsheet_text(label): code for label, code in exact.items()} | exact
     texts = zip(raw.texts, raw.numbers.tolist(), strict=True)
-    as_numbers = {to_number(label): code for label, code in exact.items()}  # 1.0 is the 1 of 1, 2, 3+
+    # 1.0 is the 1 of 1, 2, 3+.
+    as_numbers = {to_number(label): code for label, code in exact.items() if not is_long_integer(label)}
     codes = np.array(
         [exact.get(t, loose.get(loosely(t), as_numbers.get(x, np.nan))) for t, x in texts], float
     )
@@ -86,7 +114,11 @@ def as_spelt(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
     frame = frame.copy(deep=False)
     spellings = {column.name: column.spelling for column in columns}
     for j, (name, values) in enumerate(frame.items()):
-        if name in spellings and (values.dtype.kind == "f" or (values.dtype.kind == "i" and spellings[name])):
+        if (spelling := spellings.get(str(name))) and spelling in TRUTH_SPELLINGS:
+            frame.isetitem(j, values.map(partial(_spelt_truth, spelling)).to_numpy())
+        elif name in spellings and (
+            values.dtype.kind == "f" or (values.dtype.kind == "i" and spellings[name])
+        ):
             raw, spelling = RawColumn(values.to_frame(), name), spellings[name]
             texts = [
                 spelling % number if spelling and float(spelling % number) == number else spell(number)
@@ -98,6 +130,10 @@ def as_spelt(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
             if guarded := {text: safe for text in texts_seen if (safe := spreadsheet_text(text)) != text}:
                 frame.isetitem(j, values.astype(object).replace(guarded).to_numpy())
     return frame.rename(columns=lambda name: spreadsheet_text(str(name)))
+
+
+def _spelt_truth(spelling: str, value: object) -> object:
+    return TRUTH_SPELLINGS[spelling](str(value)) if isinstance(value, bool | np.bool_) else value
 
 
 def describe(column: Column) -> str:
@@ -113,7 +149,7 @@ def describe(column: Column) -> str:
         ranges = zip(map(plain, bins.lows), map(plain, bins.highs), strict=True)
         listed = ", ".join(f"{low}" if low == high else f"{low}..{high}" for low, high in ranges)
         return f"ordered on {column.size} quantile bins: {listed}"
-    labels = {level: f" ({label})" for label, level in column.labels}
-    levels = [f"{level}{labels.get(level, '')}" for level in column.levels]
+    labelled = {level: in_full(label, level) for label, level in column.labels}
+    levels = [labelled.get(level, str(level)) for level in column.levels]
     shown = levels if len(levels) <= 10 else [*levels[:4], "...", *levels[-2:]]
     return f"{column.kind}, {column.size} level{'s' * (column.size > 1)}: {', '.join(shown)}"

@@ -5,14 +5,19 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from statistics import mode
+
+import numpy as np
 
 from mixexp.support.errors import MixexpError
-from mixexp.tables.raw_column import to_number
+from mixexp.tables.raw_column import YEARS, is_word, to_number
 
 logger = logging.getLogger(__name__)
 
 Row = Sequence[str]
 
+HEAD_ROWS = 1000
+MAX_TITLE_ROWS = 20
 TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 NOTE = re.compile(r"(sources?|notes?)\b|[#*(]|(\S+\s+){3}", re.IGNORECASE)
 
@@ -28,20 +33,65 @@ def find_header(head: Sequence[Row], place: str) -> int:
         raise MixexpError(f"{place} 1: the file is empty. Give a table with a header row.")
     full = lengths[int(0.85 * (len(lengths) - 1))]
     # A title fills one field or few. A header may leave one name out, above row numbers.
-    is_header = (
-        count >= max(full - 1, min(full, 2)) or (len(row) == 2 and not row[0] and count == 1)
-        for row, count in zip(head, filled, strict=True)
+    start = next(
+        i
+        for i, (row, count) in enumerate(zip(head, filled, strict=True))
+        if count >= max(full - 1, min(full, 2)) or (len(row) == 2 and not row[0] and count == 1)
     )
-    start = next(i for i, found in enumerate(is_header) if found)
-    numbers = sum(not math.isnan(to_number(field.replace(",", "."))) for field in head[start])
-    if 2 * numbers >= filled[start]:
+    start = _below_long_titles(head, start)
+    if _holds_data(head[start], head[start + 1 :]):
         raise MixexpError(
             f"{place} {start + 1} holds numbers where the names of the columns should be. "
-            "Put one row above the data, with a name for every column."
+            "Put one row above the data, with a name for every column that starts with a letter."
         )
-    if any(filled[:start]):
-        logger.warning("%s %d is taken as the header, and the text above it as a title.", place, start + 1)
     return start
+
+
+def _below_long_titles(head: Sequence[Row], start: int) -> int:
+    """A title may hold the separator. A later row is the header if it has words where the data have numbers."""
+    body = [row for row in head[start:] if any(row)]
+    width = mode(map(len, reversed(body)))
+    for i in range(start, min(len(head) - 1, start + MAX_TITLE_ROWS)):
+        if len(head[i]) != width or not any(head[i]):
+            continue
+        numeric = [j for j in range(width) if 2 * len(_numbers_below(head[i + 1 :], j)) >= len(body)]
+        if not (numeric and all(is_word(head[i][j].replace(",", ".")) for j in numeric)):
+            break
+        start = i
+        if any(head[i + 1]):
+            break
+    return start
+
+
+def _holds_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row's numbers are values of their columns rather than names, as years can be."""
+    numbers = {j: number for j, field in enumerate(row) if math.isfinite(number := _number(field))}
+    years = [number for number in numbers.values() if number in YEARS]
+    is_series = len(years) > 2 and len(set(np.diff(years)) - {0}) == 1
+    stray = 0
+    for j, number in numbers.items():
+        values = _numbers_below(below, j) or [math.nan]
+        reach = max(values) - min(values) + 1
+        fits_in = min(values) - reach <= number <= max(values) + reach
+        if number in YEARS and (not fits_in or (is_series and not all(value in YEARS for value in values))):
+            continue
+        stray += 1
+        if min(values) <= number <= max(values):
+            return True
+    return 2 * stray >= sum(bool(field.strip()) for field in row)
+
+
+def _number(field: str) -> float:
+    return to_number(field.replace(",", "."))
+
+
+def _numbers_below(rows: Sequence[Row], j: int) -> list[float]:
+    return [number for row in rows if j < len(row) and math.isfinite(number := _number(row[j]))]
+
+
+def note_title(head: Sequence[Row], start: int, place: str) -> None:
+    if any("".join(row).strip() for row in head[:start]):
+        logger.warning("%s %d is taken as the header, and the text above it as a title.", place, start + 1)
 
 
 def column_names(header: Row) -> list[str]:

@@ -1,5 +1,6 @@
 """One column of a user's table, as its distinct values read both as numbers and as text."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -13,10 +14,19 @@ from numpy.typing import NDArray
 from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.errors import MixexpError, suggest
 
-# What R, pandas, Stata, SQL and spreadsheets write for a missing value. "None" can be an answer too, and
-# Stata's .a to .z belong to numbers, so those are missing only among numbers.
-MISSING_LABELS = frozenset({"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+# What R, pandas, Stata, SQL, spreadsheets and the World Bank write for a missing value. "None" can be an
+# answer too, and Stata's .a to .z belong to numbers, so those are missing only among numbers.
+MISSING_LABELS = frozenset({"", ".", "..", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 MISSING_NUMBERS = MISSING_LABELS | {"none", *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")}
+TRUTH_VALUES = {"false": 0.0, "true": 1.0}
+TRUTH_SPELLINGS = {"TRUE": str.upper, "true": str.lower}
+YEARS = range(1800, 2201)
+FEW_CODES = 10
+MAX_EXACT = 2**53
+# Squares of numbers beyond these leave the range of a float.
+LARGEST = 1e150
+LEAST_SPAN = 1e-150
+DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s*[-−]?\d[\d.,'’\s]*([%$€£¥)]|[A-Z]{3})?")
 
 
 class RawColumn:
@@ -44,8 +54,46 @@ class RawColumn:
         return dict(self.frame.attrs.get("labels", {}).get(self.name, {}))
 
     @property
+    def categories(self) -> pd.CategoricalDtype | None:
+        return self.series.dtype if isinstance(self.series.dtype, pd.CategoricalDtype) else None
+
+    @cached_property
     def is_boolean(self) -> bool:
-        return len(self.values) > 0 and all(isinstance(value, bool | np.bool_) for value in self.values)
+        return (
+            bool(self.words)
+            and not np.isfinite(self.numbers).any()
+            and {*map(str.casefold, self.words)} <= {*TRUTH_VALUES}
+        )
+
+    @property
+    def words(self) -> list[str]:
+        return [self.texts[i] for i in np.flatnonzero(self.is_word)]
+
+    @cached_property
+    def has_long_integers(self) -> bool:
+        """Too long for a float to tell them apart."""
+        return any(is_long_integer(self.texts[i]) for i in np.flatnonzero(np.abs(self.numbers) >= MAX_EXACT))
+
+    @cached_property
+    def holds_labels(self) -> bool:
+        """Rather than numbers, perhaps with units or among stray words."""
+        if self.has_long_integers or not self.is_word.any():
+            return self.has_long_integers
+        numbers = self.numbers[np.isfinite(self.numbers)]
+        dressed = sum(bool(DRESSED_NUMBER.fullmatch(word)) for word in self.words)
+        plain_words = len(self.words) - dressed
+        # Codes such as 1, 2, 3, R, S: a few of each sort, which recur.
+        are_codes = plain_words > 1 and len(numbers) <= FEW_CODES and not (numbers % 1).any() and not dressed
+        recur = 2 * len(self.values) <= len(self.series)
+        return bool(self.categories or plain_words > len(numbers) + dressed or (are_codes and recur))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The distinct texts that are not missing, sorted. Among two-letter codes, NA is one of them."""
+        labels = {text for text in self.texts if text.casefold() not in MISSING_LABELS}
+        if "NA" in self.texts and labels and all(re.fullmatch("[A-Z]{2}", label) for label in labels):
+            labels.add("NA")
+        return sorted(labels, key=lambda label: (self.has_long_integers * len(label), label))
 
     @cached_property
     def texts(self) -> list[str]:
@@ -63,24 +111,41 @@ class RawColumn:
 
     @cached_property
     def is_word(self) -> Booleans:
-        """Neither a number nor a way to write a missing one."""
         words = np.isnan(self.numbers)
-        words[words] = [self.texts[i].casefold() not in MISSING_NUMBERS for i in np.flatnonzero(words)]
+        words[words] = [is_word(self.texts[i]) for i in np.flatnonzero(words)]
         return words
 
-    def finite_numbers(self, named: Mapping[str, Any] = {}) -> Floats:
-        """The numbers, NaN where one is missing. Any word but the `named` numbers is refused."""
-        numbers = self.numbers.copy()
-        numbers[self.is_word] = [named.get(self.texts[i], np.nan) for i in np.flatnonzero(self.is_word)]
-        if (unknown := self.is_word & np.isnan(numbers)).any():
+    def finite_numbers(self, stand_ins: Mapping[int, float] = {}) -> Floats:
+        """The numbers, NaN where one is missing. False and true are 0 and 1. Any other word is refused.
+
+        `stand_ins` replace the values at some positions.
+        """
+        numbers, words = self.numbers.copy(), self.is_word.copy()
+        numbers[list(stand_ins)], words[list(stand_ins)] = list(stand_ins.values()), False
+        truths = [TRUTH_VALUES.get(self.texts[i].casefold()) for i in np.flatnonzero(words)]
+        if None in truths or (truths and np.isfinite(numbers).any()):
             self.refuse(
-                unknown,
-                "is not a number. Write a plain number such as 1234.5, or leave the field empty if the value "
-                "is missing. A column of labels must be fitted as unordered, or as ordered with its levels",
+                words,
+                "is not a number. Write a plain number such as 1234.5, or declare it missing. A column of "
+                "labels must be fitted as unordered, or as ordered with its levels",
             )
-        if (huge := np.abs(numbers) > 1e150).any():
+        numbers[words] = truths
+        if (huge := np.abs(numbers) > LARGEST).any():
             self.refuse(huge, "is infinite or too large to square. Rescale the column, or empty the field")
         return numbers
+
+    def without(self, marked: Booleans) -> "RawColumn":
+        """The column with the marked values missing."""
+        if not marked.any():
+            return self
+        if self.categories:
+            series = self.series.cat.remove_categories(list(self.values[marked]))
+        else:
+            exact = self.series.astype(object) if self.has_long_integers else self.series
+            series = exact.mask(self.spread(marked, False))
+        frame = series.to_frame(self.name)
+        frame.attrs = self.frame.attrs
+        return RawColumn(frame, self.name)
 
     def spread(self, per_value: NDArray[Any], empty: float = np.nan) -> NDArray[Any]:
         return np.append(per_value, empty)[self._which]
@@ -107,9 +172,18 @@ def to_number(text: str) -> float:
         return np.nan
 
 
+def is_word(text: str) -> bool:
+    """Neither a number nor a way to write a missing one."""
+    return math.isnan(to_number(text)) and text.strip().casefold() not in MISSING_NUMBERS
+
+
+def is_long_integer(text: str) -> bool:
+    return text.lstrip("+-").isdecimal() and abs(float(text)) >= MAX_EXACT
+
+
 def plain(number: float) -> int | float:
     """A whole number as an int, so that it prints without a point."""
-    return int(number) if float(number).is_integer() and abs(number) <= 2**53 else float(number)
+    return int(number) if float(number).is_integer() and abs(number) <= MAX_EXACT else float(number)
 
 
 def spell(value: object) -> str:

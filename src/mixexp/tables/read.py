@@ -1,11 +1,13 @@
-"""Reading a user's table: CSV, TSV, Stata, Parquet or Excel.
+"""Reading a user's table: text, Stata, Parquet or Excel.
 
 A frame's index gives each row's place in the file. Its `attrs` hold what pandas has no place for: the
-file's name (`source`), Stata's value labels (`labels`) and how numbers were written (`spellings`).
+file's name (`source`), Stata's value labels (`labels`), how numbers were written (`spellings`), and the
+categories whose order Parquet has not kept (`lost_orders`).
 """
 
 import logging
 import os
+import struct
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -13,8 +15,8 @@ from pathlib import Path
 import pandas as pd
 
 from mixexp.support.errors import MixexpError
-from mixexp.tables.delimited import HEAD_ROWS, read_delimited
-from mixexp.tables.headers import check_body, column_names, find_header
+from mixexp.tables.delimited import read_delimited
+from mixexp.tables.headers import HEAD_ROWS, check_body, column_names, find_header, note_title
 from mixexp.tables.raw_column import spell
 
 logger = logging.getLogger(__name__)
@@ -61,15 +63,23 @@ def _read(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
     if not os.path.isfile(path):  # noqa: PTH113 (unlike Path's, it never raises)
         raise MixexpError(f"There is no file {path}. Give the path of a table on disk, not a folder or pipe.")
     reader = READERS.get(path.suffix.lower(), read_delimited)
+    padding = None
     try:
-        for index, frame in enumerate(reader(path, block_rows)):
+        for frame in reader(path, block_rows):
             filled = frame.notna()
-            if index == 0:  # all blocks must have the same columns
+            if padding is None:  # all blocks must have the same columns
                 padding = frame.columns.astype(str).str.startswith("Unnamed: ") & ~filled.any().to_numpy()
             frame.attrs["source"] = str(path)
             yield frame.loc[filled.any(axis=1).to_numpy(), ~padding]
+        if padding is None:
+            raise MixexpError(f"{path} has no rows of data. Give a table with at least one.")
     except MixexpError:
         raise
+    except struct.error as error:
+        raise MixexpError(
+            f"Cannot read {path}: it is cut short, or has stray bytes after its end, such as the line end that a "
+            "transfer as text adds. Copy it again as binary, or open it in Stata and save it."
+        ) from error
     except UnicodeError as error:
         raise MixexpError(
             f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .dta, .parquet or .xlsx."
@@ -91,7 +101,10 @@ def _read_stata(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
     with pd.read_stata(path, convert_categoricals=False, chunksize=block_rows or 2**31 - 1) as reader:
         for frame in reader:
             sets = reader.value_labels()
-            # pandas has no public list of which set of labels each variable uses.
+            # pandas has no public list of each variable's format and set of labels.
+            for name, form in zip(frame.columns, reader._fmtlist, strict=True):  # type: ignore[attr-defined]
+                if form.startswith("%ty"):
+                    frame[name] = pd.to_datetime(frame[name]).dt.year
             uses = zip(frame.columns, reader._lbllist, strict=True)  # type: ignore[attr-defined]
             frame.attrs["labels"] = {
                 name: {int(code): label for code, label in sets[used].items()}
@@ -103,17 +116,35 @@ def _read_stata(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
 
 
 def _read_parquet(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
+    import pyarrow  # type: ignore[import-untyped]
     from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
 
+    # Plain integers would turn into floats beside a null, and lose their last digits.
+    exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
     with ParquetFile(path) as file:
+        saved = file.schema_arrow.pandas_metadata or {}
+        # pandas saves only the ends of a range as an index, and only the values of a category of numbers.
+        ranges = [index for index in saved.get("index_columns", []) if isinstance(index, dict)]
+        is_ordered = {
+            column["name"]: column["metadata"]["ordered"]
+            for column in saved.get("columns", [])
+            if column["pandas_type"] == "categorical"
+        }
         done = 0
         for batch in (
             file.iter_batches(block_rows) if block_rows and file.metadata.num_rows else [file.read()]
         ):
-            frame = batch.to_pandas()
-            frame = frame.reset_index(drop=not any(frame.index.names))
-            frame.index = pd.RangeIndex(done + 1, done + 1 + len(frame), name="row")
-            done += len(frame)
+            frame = batch.to_pandas(types_mapper=exact.get)
+            places = pd.RangeIndex(done, done := done + len(frame))
+            for index in ranges:
+                if len(range(index["start"], index["stop"], index["step"])) == file.metadata.num_rows:
+                    frame.index = (index["start"] + index["step"] * places).rename(index["name"])
+            if named := [name for name in frame.index.names if name and name not in frame]:
+                frame = frame.reset_index(named)
+            undone = [name for name in is_ordered if name in frame and frame[name].dtype != "category"]
+            frame = frame.astype({name: "category" for name in undone if not is_ordered[name]})
+            frame.attrs["lost_orders"] = [name for name in undone if is_ordered[name]]
+            frame.index = (places + 1).rename("row")
             yield frame
 
 
@@ -128,6 +159,7 @@ def _read_excel(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
         logger.warning("%s has several sheets. Only the first is read, '%s'.", path, name)
     rows = [[spell(field) for field in row] for row in sheet.to_numpy()]
     start = find_header(rows[:HEAD_ROWS], f"{path}, row")
+    note_title(rows, start, f"{path}, row")
     check_body(rows, rows[:HEAD_ROWS], start, f"{path}, row")
     frame = sheet.iloc[start + 1 :]
     frame = frame.mask(frame == "").infer_objects()

@@ -1,7 +1,8 @@
 """From a user's table to `Data`: choosing columns, settling their kinds, and encoding the rows."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 from mixexp.tables.column_choice import MAX_LEVELS, ColumnChoice, parse_choice
 from mixexp.tables.encoding import describe, encode
-from mixexp.tables.guess_kind import Tally, guess_kind, labels_of, what_else
-from mixexp.tables.raw_column import RawColumn, find_column, plain, source_of, spell
+from mixexp.tables.guess_kind import Tally, guess_kind
+from mixexp.tables.identifiers import what_else
+from mixexp.tables.missing_codes import Missing, declared_codes, is_among, refuse_suspects, resolved
+from mixexp.tables.raw_column import LEAST_SPAN, RawColumn, find_column, plain, source_of, spell
 
 logger = logging.getLogger(__name__)
 
@@ -24,15 +27,21 @@ MAX_ROWS = 10**9 - 1
 
 
 def to_data(
-    frame: pd.DataFrame, chosen_columns: Sequence[str] | None = None, count: str | None = None
+    frame: pd.DataFrame,
+    chosen: Sequence[str] | None = None,
+    count: str | None = None,
+    missing: Missing = None,
 ) -> Data:
-    """The sample in a table. `chosen_columns` are `NAME[:KIND[:RANGE]]`, and `count` names row frequencies."""
-    columns, rows, counts = encode_table(frame, chosen_columns, count)
-    return Data.from_rows(columns, rows, counts)
+    """The sample in a table. `chosen` columns are `NAME[:KIND[:RANGE]]`, and `count` names row frequencies."""
+    return Data.from_rows(*encode_table(frame, chosen, count, missing))
 
 
 def encode_table(
-    frame: pd.DataFrame, chosen_columns: Sequence[str] | None, count: str | None, cluster: str | None = None
+    frame: pd.DataFrame,
+    chosen: Sequence[str] | None,
+    count: str | None,
+    missing: Missing,
+    cluster: str | None = None,
 ) -> tuple[list[Column], Floats, Integers]:
     """The columns, and the codes and frequency of every row of the frame. A row to ignore has frequency 0."""
     weights = np.ones(len(frame)) if count is None else _frequencies(find_column(frame, count))
@@ -40,7 +49,7 @@ def encode_table(
     if not used.any():
         raise MixexpError(f"{source_of(frame)} has no rows of data.")
     kept = frame if used.all() else frame.loc[used]
-    choices = _choose(kept, weights[used], chosen_columns, count, cluster)
+    choices = _choose(kept, weights[used], chosen, count, cluster, declared_codes(missing, frame))
     columns = [_column(choice, weights[used]) for choice in choices]
     rows = np.full((len(frame), len(columns)), np.nan)
     for j, (column, choice) in enumerate(zip(columns, choices, strict=True)):
@@ -77,33 +86,51 @@ def _frequencies(raw: RawColumn) -> Floats:
 
 
 def _choose(
-    frame: pd.DataFrame, weights: Floats, texts: Sequence[str] | None, count: str | None, cluster: str | None
+    frame: pd.DataFrame,
+    weights: Floats,
+    texts: Sequence[str] | None,
+    count: str | None,
+    cluster: str | None,
+    declared: Mapping[str | None, Sequence[str]],
 ) -> list[ColumnChoice]:
     if len(texts or frame.columns) > MAX_COLUMNS:
-        raise MixexpError(f"At most {MAX_COLUMNS:,} columns can be modelled. Choose some with -c.")
+        raise MixexpError(f"At most {MAX_COLUMNS:,} columns can be modelled. Choose some.")
     reserved = [find_column(frame, name).name for name in (count, cluster) if name is not None]
     if texts:
-        choices = [parse_choice(text, frame) for text in ([texts] if isinstance(texts, str) else texts)]
+        choices = [parse_choice(str(text), frame) for text in ([texts] if isinstance(texts, str) else texts)]
     else:
         names = [name for name in map(str, frame.columns) if name not in reserved]
         choices = [ColumnChoice(name, name, RawColumn(frame, name)) for name in names]
     # The column of clusters may be modelled too, if the user chooses it.
     taken = [] if count is None else [find_column(frame, count).name]
     chosen = []
-    for choice in choices:
+    for choice in (_without_missing(choice, declared) for choice in choices):
         if choice.raw.name in taken:
             raise choice.error("the column is chosen twice, or is also the column of frequencies.")
         taken.append(choice.raw.name)
         if choice.kind or not (reason := what_else(choice.raw, weights)):
+            # Levels that the user has listed, or that have no order, are no numbers to be misled by.
+            if not (choice.kind == "unordered" or (choice.kind == "ordered" and choice.range)):
+                refuse_suspects(choice.raw, declared.get(choice.raw.name), bool(choice.kind))
             chosen.append(choice)
             continue
-        remedy = f"To model it, give its kind, as in -c {choice.name}:ordered."
+        is_ordered = reason == "holds dates" and (not choice.raw.words or _sorts_as_dates(choice.raw.labels))
+        remedy = f"To model it, choose it with its kind, as {choice.name}:{'ordered' if is_ordered else 'unordered'}."
         if texts:
             raise MixexpError(f"{choice.raw.title} {reason}. {remedy}")
         logger.warning("%s %s, and is left out. %s", choice.raw.title, reason, remedy)
     if not chosen:
-        raise MixexpError(f"{source_of(frame)} has no column to model. Choose some with -c NAME:KIND.")
+        raise MixexpError(f"{source_of(frame)} has no column to model. Choose some as NAME:KIND.")
     return chosen
+
+
+def _without_missing(choice: ColumnChoice, declared: Mapping[str | None, Sequence[str]]) -> ColumnChoice:
+    raw, own = choice.raw, declared.get(choice.raw.name, [])
+    for code in own:
+        if not is_among(raw, resolved([code], raw)).any():
+            logger.warning("%s has no value '%s', which was declared missing.", raw.title, code)
+    codes = resolved([*declared[None], *own], raw)
+    return replace(choice, raw=raw.without(is_among(raw, codes)), missing=codes)
 
 
 def _column(choice: ColumnChoice, weights: Floats) -> Column:
@@ -111,6 +138,7 @@ def _column(choice: ColumnChoice, weights: Floats) -> Column:
     kind = choice.kind or guess_kind(raw, weights)
     shared: dict[str, Any] = {
         "name": choice.name,
+        "missing": choice.missing,
         "spelling": raw.frame.attrs.get("spellings", {}).get(raw.name),
     }
     if kind in ("ordered", "unordered"):
@@ -124,6 +152,8 @@ def _column(choice: ColumnChoice, weights: Floats) -> Column:
     tally = Tally.of(raw, weights)
     if len(tally.values) < 2:
         raise choice.error(f"a {kind} column needs at least two different values.")
+    if np.ptp(tally.values) < LEAST_SPAN:
+        raise MixexpError(f"{raw.title} varies by under {LEAST_SPAN:g}, too little to square. Rescale it.")
     if kind == "binned":
         if choice.range and not (choice.range.isdecimal() and 2 <= int(choice.range[:9]) <= MAX_LEVELS):
             raise choice.error("give the number of bins, as in binned:20.")
@@ -146,7 +176,7 @@ def _column(choice: ColumnChoice, weights: Floats) -> Column:
 def _warn_of_ties(raw: RawColumn, ties: Floats) -> None:
     if len(ties):
         logger.warning(
-            "%s: many rows hold exactly %s, and a density collapses onto such ties. Consider -c %s:binned.",
+            "%s: many rows hold exactly %s, and a density collapses onto such ties. Consider choosing %s:binned.",
             *(raw.title, plain(ties[0]), raw.name),
         )
 
@@ -154,15 +184,17 @@ def _warn_of_ties(raw: RawColumn, ties: Floats) -> None:
 def _levels_seen(choice: ColumnChoice, kind: str, weights: Floats) -> tuple[Level, ...]:
     raw = choice.raw
     levels: Sequence[Any]
-    if isinstance(raw.series.dtype, pd.CategoricalDtype) and (raw.series.dtype.ordered or kind != "ordered"):
-        categories = RawColumn(pd.DataFrame({raw.name: raw.series.dtype.categories}), raw.name)
-        is_numeric = categories.values.dtype.kind in "iuf"
-        levels = [*map(plain, categories.numbers)] if is_numeric else [*dict.fromkeys(categories.texts)]
+    if raw.categories and (raw.categories.ordered or kind != "ordered"):
+        declared = RawColumn(pd.DataFrame({raw.name: raw.categories.categories}), raw.name)
+        is_numeric = declared.values.dtype.kind in "iuf" and not declared.has_long_integers
+        levels = (
+            [*map(plain, declared.numbers)] if is_numeric else [*filter(None, dict.fromkeys(declared.texts))]
+        )
     elif raw.is_boolean:
         levels = [False, True]
-    elif raw.is_word.any() or (kind == "unordered" and (np.abs(raw.numbers) >= 2**53).any()):
-        levels = labels_of(raw)
-        if kind == "ordered" and len(levels) > 2 and not _sorts_as_dates(levels):
+    elif raw.words or raw.has_long_integers:
+        levels = raw.labels
+        if kind == "ordered" and raw.words and len(levels) > 2 and not _sorts_as_dates(levels):
             example = ",".join(map(spell, levels[:3]))
             raise choice.error(f"labels need their order, as in {choice.name}:ordered:{example}.")
     else:

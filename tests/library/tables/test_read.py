@@ -2,17 +2,21 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mixexp import MixexpError, read_table
+from mixexp import Frequency, MixexpError, read_table
 from mixexp.tables.encoding import decode_rows
 from mixexp.tables.read import read_blocks
 from mixexp.tables.to_data import to_data
 
 CLEAN = "size,price,region\n1,2.5,north\n3,10.25,south\n2,,north\n1,7,\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+SPACED = "size price region\n1 2.5 north\n3 10.25 south\n2 NA north\n1 7 NA\n"
+R_TABLE = '"size" "price" "region"\n"1" 1 2.5 "north"\n"2" 3 10.25 "south"\n"3" 2 NA "north"\n"4" 1 7 NA\n'
 
 
 def write(folder, text, name="table.csv"):
@@ -45,10 +49,128 @@ def same_table(left, right):
         "Markets of 2020,,\n,,\n" + CLEAN,
         '"Markets\nof 2020"\n' + CLEAN,
         "sep=;\n" + SEMICOLONS,
+        CLEAN.replace("2,,", "2,..,"),
+        "Markets by size\n" + CLEAN.replace(",", "\t"),
+        "Markets, by size, in the north, 2020\n" + CLEAN,
+        SPACED,
+        SPACED.replace(".", ","),
+        SPACED.replace(" ", "   ").replace("\n", "  \r\n  "),
+        SPACED.replace(" ", "\t").replace("\t", " ", 2),
+        SPACED.replace("10.25 ", "10.25\t\t").replace(" ", "\t"),
+        "Markets of 2020\n\n" + SPACED,
+        "Table 1: the markets of 2020, by size\n" + SPACED,
+        R_TABLE,
+        R_TABLE.replace('"', ""),
+        R_TABLE.replace(" ", "\t"),
+        R_TABLE.replace(" ", ","),
+        R_TABLE.replace('"2"', '"Mazda RX4"'),
     ],
 )
 def test_files_as_people_save_them_give_the_clean_table(tmp_path, text):
-    same_table(read_table(write(tmp_path, text)), read_table(write(tmp_path, CLEAN, "clean.csv")))
+    path, clean = write(tmp_path, text), read_table(write(tmp_path, CLEAN, "clean.csv"))
+    same_table(read_table(path).replace("NA", np.nan), clean)
+    assert to_data(pd.concat(read_blocks(path, 3))).columns == to_data(clean).columns
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "rows"),
+    [
+        ("t.txt", "sex job\nf clerk\nm cook\n", [["sex", "job"], ["f", "clerk"], ["m", "cook"]]),
+        (
+            "t.dat",
+            'year name\n1 "Ash, Jr."\n2 "Elm, Sr."\n',
+            [["year", "name"], [1, "Ash, Jr."], [2, "Elm, Sr."]],
+        ),
+        (
+            "t.csv",
+            "home state\nNew York\nNew Jersey\nOhio\n",
+            [["home state"], ["New York"], ["New Jersey"], ["Ohio"]],
+        ),
+        (
+            "t.tsv",
+            "full name\tage\nAnn Lee\t30\nBo Ek\t41\n",
+            [["full name", "age"], ["Ann Lee", 30], ["Bo Ek", 41]],
+        ),
+        (
+            "t.csv",
+            "at,y\n2020-01-01 10:00,5\n2020-01-02 10:00,6\n",
+            [["at", "y"], ["2020-01-01 10:00", 5], ["2020-01-02 10:00", 6]],
+        ),
+        (
+            "t.csv",
+            "land,2019,2020\nChad,6.5,4\nPeru,3.5,5\n",
+            [["land", "2019", "2020"], ["Chad", 6.5, 4], ["Peru", 3.5, 5]],
+        ),
+        (
+            "t.csv",
+            "1990,1995,2000\n700,900,2100\n5000,6000,800\n",
+            [["1990", "1995", "2000"], [700, 900, 2100], [5000, 6000, 800]],
+        ),
+    ],
+)
+def test_spaces_and_years_are_taken_for_what_they_are(tmp_path, name, text, rows):
+    table = read_table(write(tmp_path, text, name))
+    assert [list(table), *table.to_numpy(object).tolist()] == rows
+
+
+@pytest.mark.parametrize("words", [("TRUE", "FALSE"), ("True", "False"), ("true", "false")])
+def test_true_and_false_are_ordered_and_have_a_mean(tmp_path, words):
+    path = write(tmp_path, "union,age\n{0},1\n{1},1\n{0},1\n,2\n{0},1\n".format(*words))
+    fit = Frequency().fit(path)
+    assert (fit.data.columns[0].kind, fit.data.columns[0].levels) == ("ordered", (False, True))
+    assert fit.predict(target="union", mean=True)["estimate"].item() == pytest.approx(0.75)
+    for asked in (["TRUE", "false"], [1, 0], [True, False]):
+        assert fit.predict(pd.DataFrame({"union": asked}))["estimate"].tolist() == pytest.approx([0.75, 0.25])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("choice", ["key", "key:ordered", "key:unordered"])
+def test_long_integers_stay_apart_beside_a_missing_value(tmp_path, suffix, choice):
+    keys = [2**60 + 1, 2**60 + 2, None, 2**60 + 2, 2**60 + 3]
+    path = tmp_path / f"t.{suffix}"
+    if suffix == "csv":
+        path.write_text("key,y\n" + "".join(f"{key or ''},1\n" for key in keys))
+    else:
+        pq.write_table(pa.table({"key": keys, "y": [1] * 5}), path)
+    fit = Frequency().fit(path, [choice])
+    assert fit.data.columns[0].levels == tuple(str(2**60 + k) for k in (1, 2, 3))
+    assert fit.predict(path)["estimate"].fillna(0).tolist() == pytest.approx([0.25, 0.5, 0, 0.5, 0.25])
+
+
+def test_parquet_categories_of_numbers_keep_what_the_file_knows(tmp_path):
+    values, path = [10, 30, 20, 10], tmp_path / "t.parquet"
+    pd.DataFrame(
+        {"grade": pd.Categorical(values, [30, 10, 20], True), "sector": pd.Categorical(values)}
+    ).to_parquet(path)
+    with pytest.raises(MixexpError, match=r"'grade' was an ordered category.* grade:ordered:10,20,30"):
+        to_data(read_table(path))
+    grade, sector = to_data(read_table(path), ["grade:ordered:30,10,20", "sector"]).columns
+    assert (grade.levels, sector.kind) == ((30, 10, 20), "unordered")
+
+
+def test_an_empty_text_in_a_parquet_dictionary_is_missing(tmp_path):
+    column = pa.array(["a", "", "b", "a"]).dictionary_encode()
+    pq.write_table(pa.table({"x": column, "y": [1, 2, 1, 2]}), tmp_path / "t.parquet")
+    data = to_data(read_table(tmp_path / "t.parquet"))
+    assert data.columns[0].levels == ("a", "b") and np.isnan(data.rows).sum() == 1
+
+
+@pytest.mark.parametrize(
+    "indexed",
+    [
+        lambda frame: frame[["y"]].set_axis(pd.RangeIndex(1990, 2015, 5, name="year")),
+        lambda frame: frame.set_index("year", drop=False),
+        lambda frame: frame.set_index("year"),
+        lambda frame: frame.set_index(["year", "y"], drop=False),
+        lambda frame: frame.set_axis([7, 3, 5, 1, 9]),
+    ],
+)
+def test_a_parquet_index_is_a_column_if_it_has_a_name(tmp_path, indexed):
+    frame, path = pd.DataFrame({"year": range(1990, 2015, 5), "y": [1, 0, 0, 1, 1]}), tmp_path / "t.parquet"
+    indexed(frame).to_parquet(path)
+    for table in (read_table(path), pd.concat(read_blocks(path, 2))):
+        same_table(table, frame)
+        assert list(table.index) == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(
@@ -69,9 +191,14 @@ def test_files_as_people_save_them_give_the_clean_table(tmp_path, text):
         ("a,b\n1,1\n\n2,2\nten,3\n", "line 5, column 'a': 'ten' is not a number"),
         ("a,b\n$1.50,1\n$2.25,2\n", "is not a number"),
         ("a,b\ninf,1\n2,2\n", "infinite"),
-        ("a b\n1 2\n3 4\n", "spaces between its fields"),
-        ('a,b\n1,"x\n2,y\n3,"x\n4,y\n', "line 4: .* stray double quote"),
-        ('"a","b"\n"1","x","u"\n"2","y","v"\n"3","y","v"\n', "line 2 has 3 fields"),
+        ("sex kids work\nf 1 0\nm 2\nf 0 1\n", "line 3 has 2 fields"),
+        ("year share\tname\n1990 47.3\tAsh\n1991 44.6\tElm\n", "tabs between some values and spaces"),
+        ("country,gdp\nChad,1,5\nPeru,2,6\nFiji,3,4\n", "line 2 has 3 fields"),
+        ("north,f,2.5\nsouth,m,1.5\nsouth,f,3.5\n", "names of the columns"),
+        ("1990,2000\n1500,2100\n2400,1750\n", "names of the columns"),
+        ("Chad,1990\nPeru,1991\nFiji,1992\n", "names of the columns"),
+        ("a;b\n2,5;1\n3,5;2\nrefused;1\n", "line 4, column 'a': 'refused' is not a number"),
+        ('a,b\n1,"x\n2,y\n3,"x\n4,y\n', "line 2: .* stray double quote"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
         ("région\nnord\n".encode("cp1252"), "not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -124,7 +251,7 @@ def test_stata_keeps_codes_and_their_order_and_reads_float32_as_typed(tmp_path):
 
 @given(
     st.lists(st.floats(-1e100, 1e100), min_size=3, max_size=20, unique=True),
-    st.sampled_from([(",", "."), (";", ","), ("\t", ".")]),
+    st.sampled_from([(",", "."), (";", ","), ("\t", "."), (" ", "."), (" ", ",")]),
 )
 def test_numbers_survive_a_file_exactly(tmp_path_factory, numbers, marks):
     path = tmp_path_factory.mktemp("exact") / "t.csv"

@@ -1,10 +1,12 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mixexp import MixexpError, read_table
+from mixexp import Data, Kernel, MixexpError, Mixture, RegressionMixture, read_table
 from mixexp.columns import Ordered
 from mixexp.tables.encoding import decode_rows, describe
 from mixexp.tables.to_data import announce, to_data
@@ -40,6 +42,8 @@ def column_of(values, spec="x"):
         (np.where(rng.random(N) < 0.2, 2080, hours), "ordered on"),
         (np.exp(rng.normal(10, 1, N)).round(), "continuous, above 0"),
         (rng.normal(size=12), "continuous"),
+        (np.resize(["S", "U", "R", "1", "2", "3"], N), "unordered, 6 levels"),
+        (np.resize(["S", "U", 1, 2, 3, 4], N), "unordered, 6 levels"),
     ],
 )
 def test_kinds_are_inferred(values, description):
@@ -60,6 +64,10 @@ def test_kinds_are_inferred(values, description):
         ("x", rng.choice(["2020q1", "2020q2"], N), "dates"),
         ("x", rng.choice([20200131, 20200229, 20200331], N), "dates"),
         ("x", np.full(N, np.nan), "empty"),
+        ("x", np.resize([201911, 201912, 202001, 202002], N), "dates"),
+        ("x", np.arange(N) // 3 * 37 + 1000, "identifier"),
+        ("distid", np.arange(N) // 3 % 83 * 1130 + 10, "identifier"),
+        ("x", [2**60 + k for k in range(N)], "identifier"),
     ],
 )
 def test_identifiers_and_dates_are_never_modelled_silently(name, values, reason, caplog):
@@ -68,6 +76,21 @@ def test_identifiers_and_dates_are_never_modelled_silently(name, values, reason,
     assert reason in caplog.text
     with pytest.raises(MixexpError, match=reason):
         to_data(frame, [name])
+    if reason != "empty":
+        assert to_data(frame, re.findall(r"as (\S+)\.$", caplog.text, re.MULTILINE)).columns[0].name == name
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("party_id", np.resize(np.arange(1, 8), N)),
+        ("gender_id", np.resize(["man", "woman", "nonbinary"], N)),
+        ("paid", np.arange(N) ** 2 // 7),
+        ("bid", np.arange(N) ** 2 // 7),
+    ],
+)
+def test_a_name_alone_makes_no_identifier(name, values):
+    assert to_data(pd.DataFrame({name: values})).columns[0].name == name
 
 
 @pytest.mark.parametrize(
@@ -106,6 +129,7 @@ def test_kinds_can_be_set(values, spec, description):
         (["yes", "Yes", "no"], "x", "another way to type"),
         ([1, 2, 3, -999], "x", "code for a missing value"),
         ([[1], [2]], "x", "lists or records"),
+        (np.arange(1, 200) * 1e-200, "x", "too little to square"),
     ],
 )
 def test_mistakes_get_a_message(values, spec, message):
@@ -120,6 +144,23 @@ def test_frequencies_are_the_same_as_repeated_rows():
     assert counted.counts.tolist() == repeated.counts.tolist() == [3, 2]
     with pytest.raises(MixexpError, match="not a frequency"):
         to_data(table.assign(n=[0.5, 1, 1]), count="n")
+
+
+@pytest.mark.parametrize("counts", [[1.5, 2], [-1, 2], [np.nan, 1]])
+def test_counts_that_are_no_frequencies_are_refused(counts):
+    with pytest.raises(MixexpError, match="whole numbers"):
+        Data.from_rows([Ordered(name="x", levels=(0, 1))], [[0], [1]], counts)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1e-148, 1e148])
+@pytest.mark.parametrize("estimator", [Kernel(), Mixture(iterations=50), RegressionMixture(iterations=50)])
+def test_numbers_at_the_limits_of_size_fit_and_sample(estimator, unit):
+    values = np.random.default_rng(1).normal(size=(80, 2))
+    table = pd.DataFrame({"x": values[:, 0], "wage": np.exp(values[:, 1])}) * unit
+    drawn = estimator.fit(table, seed=1).sample(2000, seed=1) / unit
+    assert drawn.notna().all(axis=None) and (drawn["wage"] > 0).all()
+    assert drawn["x"].median() == pytest.approx(np.median(values[:, 0]), abs=4 / np.sqrt(80))
 
 
 def test_rows_with_missing_values_are_used_and_counted(caplog):

@@ -1,0 +1,144 @@
+"""A run's results as frames: from its records, or from its tables where those hold more."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mixexp.experiments.scoring.metrics import JOINT_METRICS
+from mixexp.experiments.storage.csv_tables import FIT, FIXED_OPTIONS, TABLES, Row, TableRows, rows_in
+from mixexp.experiments.storage.folder import RunFolder
+from mixexp.experiments.storage.manifest import Arm, read_manifest
+from mixexp.support.errors import MixexpError
+from mixexp.support.files import spreadsheet_text
+from mixexp.tables.raw_column import RawColumn, find_column
+from mixexp.tables.read import read_blocks
+
+ARM = ["population", "n", "estimator"]
+
+
+@dataclass(frozen=True)
+class Results:
+    """A failed fit has a row in `failures` alone."""
+
+    errors: pd.DataFrame
+    diagnostics: pd.DataFrame
+    failures: pd.DataFrame
+    metrics: list[str]
+    """The columns of `errors` that are metrics."""
+    arms: list[Arm]
+    replicates: int
+    run: RunFolder | None
+    """None if no manifest describes these tables."""
+    from_records: bool
+
+    @property
+    def planned(self) -> int:
+        return len(self.arms) * self.replicates
+
+    @property
+    def partial(self) -> bool:
+        """Whether some fits have neither finished nor failed."""
+        return len(self.errors) + len(self.failures) < self.planned
+
+
+def read_results(folder: str | PathLike[str]) -> Results:
+    """As they stand now. The tables' files are brought up to date too, where the folder can be written."""
+    path = Path(folder)
+    # Counted first, since the records of a run that is going only grow.
+    listed = rows_in(path, "errors") if path.is_dir() else 0
+    if listed and read_manifest(path) is None:
+        return _from_tables(path, None)
+    run = RunFolder(path)
+    if (path / "records").is_dir():
+        with suppress(OSError, MixexpError):
+            run.rebuild()
+    elif not listed:
+        raise MixexpError(
+            f"{path} has neither records/ nor rows in errors.csv. Ask for the run's errors.csv."
+        )
+    source = TableRows(run.plan, run.store)
+    if source.finished < min(listed, rows_in(path, "errors")):
+        return _from_tables(path, run)
+    rows: dict[str, list[Row]] = {name: [] for name in TABLES}
+    for name, row in source:
+        rows[name].append(row)
+    errors, diagnostics, failures = (
+        pd.DataFrame(rows[name], columns=source.headers[name]) for name in TABLES
+    )
+    return Results(
+        errors, diagnostics, failures, source.metrics, run.plan.arms, run.plan.replicates, run, True
+    )
+
+
+def _from_tables(path: Path, run: RunFolder | None) -> Results:
+    errors, diagnostics, failures = (_read(path, name) for name in TABLES)
+    is_metric = [
+        name in JOINT_METRICS or name.startswith(("conditional_l1", "mae")) for name in errors.columns
+    ]
+    if not any(is_metric):
+        raise MixexpError(
+            f"{path / 'errors.csv'} has no metric, such as l1. Give the table that a run wrote."
+        )
+    metrics = list(errors.columns[is_metric.index(True) :])
+    options = list(errors.columns[: -len(metrics)].difference([*FIT, "kind"], sort=False))
+    errors = _with_numbers(errors, metrics)
+    diagnostics = _with_numbers(diagnostics, list(diagnostics.columns.difference([*FIT, "file"], sort=False)))
+    # A fit may have failed since the table was written.
+    failures = failures[~failures.set_index(list(FIT)).index.isin(errors.set_index(list(FIT)).index)]
+    fits = pd.concat([errors, failures[list(FIT)]] if len(failures) else [errors])
+    arms = [_arm(row, options) for row in fits.drop_duplicates(ARM).to_dict("records")]
+    replicates = int(fits["replicate"].max())
+    if run and replicates <= run.plan.replicates and _names(arms) <= _names(run.plan.arms):
+        arms, replicates = run.plan.arms, run.plan.replicates
+    else:
+        run = None
+    return Results(errors, diagnostics, failures, metrics, arms, replicates, run, False)
+
+
+def _read(folder: Path, table: str) -> pd.DataFrame:
+    """With n and the replicate as numbers, and all else as text."""
+    if not rows_in(folder, table):
+        return pd.DataFrame(columns=[*FIT, "seconds"])
+    frame = pd.concat(read_blocks(folder / f"{table}.csv", 1_000_000))
+    frame = frame.rename(columns={find_column(frame, name).name: name for name in FIT})
+    frame = _with_numbers(frame, ["n", "replicate"])
+    numbers = frame[["n", "replicate"]]
+    bad = frame[list(FIT)].isna().any(axis=1) | ((numbers % 1 != 0) | (numbers < 1)).any(axis=1)
+    if (bad := bad | frame.duplicated(list(FIT))).any():
+        raise MixexpError(
+            f"{folder / table}.csv, line {bad.idxmax()} repeats a fit, or does not name one by its "
+            f"{', '.join(FIT)}. Mend or delete that row."
+        )
+    labels = {name: frame[name].map(_unguarded) for name in ("population", "estimator")}
+    return frame.assign(**labels).astype({"n": int, "replicate": int})
+
+
+def _with_numbers(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    columns = [RawColumn(frame, name) for name in names]
+    return frame.assign(
+        **{
+            raw.name: raw.spread(raw.numbers if raw.name.endswith("_rhat") else raw.finite_numbers())
+            for raw in columns
+        }
+    )
+
+
+def _unguarded(text: str) -> str:
+    return text[1:] if text == spreadsheet_text(text[1:]) else text
+
+
+def _arm(row: dict[Any, Any], options: list[str]) -> Arm:
+    """From what a row shows of it."""
+    paths = {name: option for option, name in FIXED_OPTIONS.items()}
+    shown = {paths.get(name, name): text for name in options if isinstance(text := row[name], str)}
+    values = {name: int(text) if text.isdecimal() else text for name, text in shown.items()}
+    kind = row["kind"] if isinstance(row.get("kind"), str) else ""
+    return Arm(**{name: row[name] for name in ARM}, kind=kind, options=values, key="")
+
+
+def _names(arms: list[Arm]) -> set[tuple[str, int, str]]:
+    return {(arm.population, arm.n, arm.estimator) for arm in arms}

@@ -1,0 +1,97 @@
+"""Codes that stand for a missing value: those that a user declares, and those that look the part."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from mixexp.support.arrays import Booleans, Floats
+from mixexp.tables.raw_column import RawColumn, find_column, loosely, plain, spell, to_number
+
+Codes = str | float | Iterable[str | float]
+Missing = Codes | Mapping[str, Codes] | None
+"""Codes for all columns, texts such as `income=-1,999`, or a mapping from columns to their codes."""
+
+USUAL_CODES = (-99, -999, -9999, -99999)
+# As surveys number their non-answers: 8 and 9, 97 to 99 and so on, or downwards from -1.
+SURVEY_CODE = re.compile(r"[89]|9+[5-9]|-\d+")
+NON_ANSWER = re.compile(
+    r"refus|declin(ed|e) to|missing|unknown|inapplicable|\b(don.?t|do not|does not) know\b|^(dk|n/?a|niu|iap)\b"
+    r"|\bno (answer|response|data)\b|\bnot (applicable|a(scertain|nswer|sk)ed|available|in universe|stated|reported)",
+    re.IGNORECASE,
+)
+
+
+def declared_codes(missing: Missing, frame: pd.DataFrame) -> dict[str | None, list[str]]:
+    """The codes of each column that has its own, by its name in the frame. Those of all columns are at None."""
+    if isinstance(missing, Mapping):
+        pairs = [(str(name), _listed(codes)) for name, codes in missing.items()]
+    else:
+        parts = (text.rpartition("=") for text in _listed(missing))
+        pairs = [(name, next(csv.reader([codes], skipinitialspace=True))) for name, _, codes in parts]
+    declared: dict[str | None, list[str]] = {None: []}
+    for name, codes in pairs:
+        declared.setdefault(find_column(frame, name).name if name else None, []).extend(map(spell, codes))
+    return declared
+
+
+def _listed(codes: Codes | None) -> list[str]:
+    if isinstance(codes, Iterable) and not isinstance(codes, str):
+        return [*map(spell, codes)]
+    return [] if codes is None else [spell(codes)]
+
+
+def resolved(codes: Sequence[str], raw: RawColumn) -> tuple[str, ...]:
+    """The codes, and for each Stata label among them the numbers that carry it."""
+    words = {loosely(code) for code in codes if np.isnan(to_number(code))}
+    labelled = (str(number) for number, label in raw.value_labels.items() if loosely(label) in words)
+    return tuple(dict.fromkeys([*codes, *labelled]))
+
+
+def is_among(raw: RawColumn, codes: Sequence[str]) -> Booleans:
+    """Which of the column's values are these codes, as numbers or as words in any case."""
+    marked = np.isin(raw.numbers, [to_number(code) for code in codes])
+    if raw.has_long_integers:
+        marked &= np.isin(raw.texts, codes) | (np.abs(raw.numbers) < 1e15)
+    if codes:
+        marked[raw.is_word] = np.isin([*map(loosely, raw.words)], [*map(loosely, codes)])
+    return marked
+
+
+def refuse_suspects(raw: RawColumn, own_codes: Sequence[str] | None, has_kind: bool) -> None:
+    """Stop at a value that may be a missing code, unless the user has spoken for this column."""
+    if own_codes == []:
+        return
+    labels, present = raw.value_labels, np.sort(raw.numbers[np.isfinite(raw.numbers)])
+    suspects = [code for code in labels if code in present and NON_ANSWER.search(labels[code])]
+    if own_codes is None and labels:
+        suspects += _labelled_apart(present, labels)
+    if not has_kind and len(present) > 2 and present[0] in USUAL_CODES and present[1] >= 0:
+        suspects.append(int(present[0]))
+    if suspects:
+        codes = sorted(set(suspects))
+        named = ", ".join(f"{code} '{labels[code]}'" for code in codes if code in labels)
+        raw.refuse(
+            np.isin(raw.numbers, codes),
+            f"looks like a code for a missing value{f' (Stata labels {named})' * bool(named)}. If it is one, declare "
+            f"as missing {raw.name}={','.join([*(own_codes or []), *map(str, codes)])}; if not, declare {raw.name}= "
+            "with no code",
+        )
+
+
+def _labelled_apart(present: Floats, labels: Mapping[int, str]) -> list[int]:
+    """Labelled codes that lie far from the other values, or are negative among numbers that are not."""
+    is_labelled = np.isin(present, list(labels))
+    is_special = np.array([bool(SURVEY_CODE.fullmatch(str(plain(code)))) for code in present], bool)
+    # Zero is no such code. Where every value has a label, only the usual numbers of non-answers are.
+    doubtful = is_special if is_labelled.all() else is_labelled & (present != 0)
+    if doubtful.all():
+        return []
+    ordinary = present[~doubtful]
+    step = np.diff(ordinary).max(initial=1)
+    stretch = np.append(0, np.diff(present) > step).cumsum()
+    is_apart = ~np.isin(stretch, stretch[~doubtful])
+    is_negative = (present < 0) & (ordinary[0] >= 0) & (len(ordinary) > 2)
+    return [int(code) for code in present[doubtful & (is_apart | is_negative)]]
