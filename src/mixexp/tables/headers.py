@@ -39,9 +39,10 @@ def find_header(head: Sequence[Row], place: str) -> int:
         if count >= max(full - 1, min(full, 2)) or (len(row) == 2 and not row[0] and count == 1)
     )
     start = _below_long_titles(head, start)
-    if _holds_data(head[start], head[start + 1 :]):
+    header, below = head[start], head[start + 1 :]
+    if _holds_numbers(header, below) or _holds_labels(header, below, has_title=any(filled[:start])):
         raise MixexpError(
-            f"{place} {start + 1} holds numbers where the names of the columns should be. "
+            f"{place} {start + 1} holds data where the names of the columns should be. "
             "Put one row above the data, with a name for every column that starts with a letter."
         )
     return start
@@ -63,11 +64,12 @@ def _below_long_titles(head: Sequence[Row], start: int) -> int:
     return start
 
 
-def _holds_data(row: Row, below: Sequence[Row]) -> bool:
+def _holds_numbers(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row's numbers are values of their columns rather than names, as years can be."""
     numbers = {j: number for j, field in enumerate(row) if math.isfinite(number := _number(field))}
     years = [number for number in numbers.values() if number in YEARS]
-    is_series = len(years) > 2 and len(set(np.diff(years)) - {0}) == 1
+    steps = set(np.diff(years).tolist())
+    is_series = steps in ({1}, {-1}) or (len(years) > 2 and len(steps) == 1 and steps != {0})
     stray = 0
     for j, number in numbers.items():
         values = _numbers_below(below, j) or [math.nan]
@@ -79,6 +81,18 @@ def _holds_data(row: Row, below: Sequence[Row]) -> bool:
         if min(values) <= number <= max(values):
             return True
     return 2 * stray >= sum(bool(field.strip()) for field in row)
+
+
+def _holds_labels(row: Row, below: Sequence[Row], has_title: bool) -> bool:
+    """Whether a row of words is like those below it."""
+    if any(_numbers_below(below, j) for j in range(len(row))):
+        return False
+    recurs = len(row) > 1 and all(
+        any([field] == other[j : j + 1] for other in below) for j, field in enumerate(row)
+    )
+    # The supposed title is then the header of a table that a stray separator has cut in the wrong places.
+    hides_numbers = has_title and sum(math.isfinite(_number(word)) for word in " ".join(row).split()) > 1
+    return recurs or hides_numbers
 
 
 def _number(field: str) -> float:
@@ -108,6 +122,8 @@ def check_body(rows: Iterable[Row], head: Sequence[Row], start: int, place: str)
             raise MixexpError(
                 f"{place} {number} has {len(row)} fields, but the header has {width}. Mend the row, or delete "
                 "it if it is a note. A value that holds the separator must be in double quotes."
+                + " If every row starts with its name, give those a name in the header."
+                * (len(row) == width + 1)
             )
         if row == header:
             raise MixexpError(f"{place} {number} repeats the header. Delete it.")

@@ -106,6 +106,7 @@ def test_files_as_people_save_them_give_the_clean_table(tmp_path, text):
             "1990,1995,2000\n700,900,2100\n5000,6000,800\n",
             [["1990", "1995", "2000"], [700, 900, 2100], [5000, 6000, 800]],
         ),
+        ("t.csv", "1999,2000\n745,2666\n37737,80\n", [["1999", "2000"], [745, 2666], [37737, 80]]),
     ],
 )
 def test_spaces_and_years_are_taken_for_what_they_are(tmp_path, name, text, rows):
@@ -196,6 +197,11 @@ def test_a_parquet_index_is_a_column_if_it_has_a_name(tmp_path, indexed):
         ("country,gdp\nChad,1,5\nPeru,2,6\nFiji,3,4\n", "line 2 has 3 fields"),
         ("north,f,2.5\nsouth,m,1.5\nsouth,f,3.5\n", "names of the columns"),
         ("1990,2000\n1500,2100\n2400,1750\n", "names of the columns"),
+        ("f,clerk\nm,cook\nf,cook\nm,clerk\n", "names of the columns"),
+        (
+            "n stage mass\n1 Adult, 1 egg 3.5\n2 Adult, 2 eggs 3.7\n3 Adult, 1 egg 3.2\n",
+            "names of the columns",
+        ),
         ("Chad,1990\nPeru,1991\nFiji,1992\n", "names of the columns"),
         ("a;b\n2,5;1\n3,5;2\nrefused;1\n", "line 4, column 'a': 'refused' is not a number"),
         ('a,b\n1,"x\n2,y\n3,"x\n4,y\n', "line 2: .* stray double quote"),
