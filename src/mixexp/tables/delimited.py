@@ -31,14 +31,14 @@ def read_delimited(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]
     """The whole table with numbers as numbers, or blocks that keep the text of every field."""
     separator, head, start, has_row_names = find_layout(path)
     note_title(head, start, f"{path}, line")
-    if separator == ";":
-        _refuse_grouping_points(path, start)
     width = len(head[start])
     used = range(has_row_names, width)
     names = column_names(head[start][used.start :])
     samples = {j: _sample(head[start + 1 :], j) for j in used}
     texts = [j for j, sample in samples.items() if block_rows or not all(map(_is_float, sample))]
     spellings = dict(zip(names, map(_spelling, samples.values()), strict=True))
+    if separator == ";" or (separator != "," and any(map(_has_decimal_commas, samples.values()))):
+        _refuse_grouping_points(path, separator, start)
     with open_text(path) as file:
         for _ in islice(split(file, separator), start + 1):
             pass
@@ -74,10 +74,14 @@ def _sample(rows: Sequence[Row], j: int) -> set[str]:
     return {field for field in fields if field.casefold() not in MISSING_NUMBERS}
 
 
-def _refuse_grouping_points(path: Path, start: int) -> None:
-    """Where semicolons are the custom, 1.234 is often a thousand and more. One 0.5 settles that it is not."""
+def _has_decimal_commas(sample: set[str]) -> bool:
+    return any(DECIMAL_COMMA.fullmatch(text) and not GROUPED[","].fullmatch(text) for text in sample)
+
+
+def _refuse_grouping_points(path: Path, separator: str, start: int) -> None:
+    """Beside semicolons or decimal commas, 1.234 is often over a thousand. One 0.5 settles that it is not."""
     first = ""
-    for number, row in enumerate(islice(rows_of(path, ";"), start + 1, None), start + 2):
+    for number, row in enumerate(islice(rows_of(path, separator), start + 1, None), start + 2):
         for field in (field.strip() for field in row if "." in field):
             if GROUPED["."].fullmatch(field):
                 first = first or f"line {number}: the point in '{field}'"

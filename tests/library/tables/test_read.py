@@ -186,6 +186,8 @@ def test_a_parquet_index_is_a_column_if_it_has_a_name(tmp_path, indexed):
         ("region,sales\nnorth,1\nsouth,2\nTotal,3\n", "line 4 looks like a total"),
         ("region,sales\nnorth,1\nsouth,2\nSource: census,\n", "line 4 looks like a total or a note"),
         ("a;b\n1.234;1\n987;2\n", "thousands or decimals"),
+        ("a b\n1.234 1,5\n987 2\n", "thousands or decimals"),
+        ("a\tb\n1.234\t1,5\n987\t2\n", "thousands or decimals"),
         pytest.param("a;b\n" + "987;2\n" * 2000 + "1.234;1\n", "line 2002: the point", id="far down"),
         ('a,b\n"1,234",1\n987,2\n', "line 2, column 'a': '1,234' is not a number"),
         ("a;b\n1.234;0.5\n2,5;2\n", "'2,5' is not a number"),
