@@ -36,6 +36,7 @@ class Die(mixexp.Population):
 
     def truth(self, n):
         weights = np.ones(self.sides) if self.weights is None else np.loadtxt(self.weights)
+        weights[0] += float(os.environ.get("TOY_TILT", 0))
         return Shares(weights / weights.sum())
 
 

@@ -1,6 +1,7 @@
 """The estimators and populations of a config, from the mappings that were written to labelled objects."""
 
 import importlib
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -42,6 +43,12 @@ class Source:
     path: Path
     lines: dict[Keys, int]
     settings: dict[Keys, str] = field(default_factory=dict)
+
+    def locate(self, path: str | Path) -> Path:
+        """From the config's folder. Links on the way are kept, since they move with a project."""
+        joined = self.path.parent.resolve() / Path(path).expanduser()
+        plain = Path(os.path.normpath(joined))
+        return plain if plain.resolve() == joined.resolve() else joined.resolve()
 
     def place(self, keys: Keys) -> str:
         for length in range(len(keys), 0, -1):
@@ -124,7 +131,7 @@ def _build(choice: Choice, entry: Entry, source: Source) -> Kind:
         if isinstance(value, list):
             return [anchored(inner(annotation, i), item, (*keys, i)) for i, item in enumerate(value)]
         if isinstance(value, str) and Path in members(annotation):
-            return (source.path.parent / Path(value).expanduser()).resolve()
+            return source.locate(value)
         return value
 
     with blaming(entry.place(source)):

@@ -101,7 +101,7 @@ def _written(section: Mapping[str, Population | Estimator], folder: Path) -> lis
 
 def _from(folder: Path, path: Path) -> str:
     """Relative, so that a project can move, unless the two share no folder but the root."""
-    folder, path = folder.resolve(), path.resolve()
+    folder = folder.resolve()
     return os.path.relpath(path, folder) if folder.parts[:2] == path.parts[:2] else str(path)
 
 
@@ -121,7 +121,7 @@ def load_config(path: str | PathLike[str], settings: Sequence[str] = (), may_imp
 
     top = {"name": source.path.stem} | {key: value for key, value in written.items() if key not in SECTIONS}
     top_level = build(TopLevel, top, source.place, beside=list(SECTIONS))
-    import_path = (source.path.parent / top_level.import_path).resolve()
+    import_path = source.locate(top_level.import_path)
     sections = {name: entries_of(name, written.get(name), source) for name in SECTIONS}
     kinds = [str(entry.written.get("kind")) for entries in sections.values() for entry in entries]
     if may_import:

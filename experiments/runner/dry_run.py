@@ -17,6 +17,7 @@ from mixexp.experiments.runner.plan import Plan
 from mixexp.experiments.runner.run import StrPath, prepare
 from mixexp.experiments.runner.schedule import Schedule, Shard, labelled, share
 from mixexp.experiments.runner.session import refuse_to_drop_rows
+from mixexp.experiments.runner.upgrade import refuse_reread_inputs
 from mixexp.experiments.storage.journal import Progress, Store
 from mixexp.experiments.storage.manifest import read_manifest
 from mixexp.experiments.storage.status import Cost, duration, recorded_cost
@@ -78,7 +79,8 @@ def forecast(
         refuse_to_drop_rows(earlier, plan.manifest, folder)
     store, workers = Store(folder), workers or usable_cores()
     progress = store.progress(plan.manifest)
-    progress[:, labelled(plan, list(redo))] = Progress.UNTRIED
+    refuse_reread_inputs(plan, folder, redone := labelled(plan, list(redo)))
+    progress[:, redone] = Progress.UNTRIED
     schedule = Schedule(
         plan, store, progress, share(plan, None if shard is None else Shard.parse(shard)), batch
     )

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixexp.data import Data
 from mixexp.density import Conditional
 from mixexp.estimators.sampled import SampledEstimator
 from mixexp.experiments.config.entries import SECTIONS, allow_imports
 from mixexp.experiments.populations.base import Truth
 from mixexp.experiments.runner.identity import Recipe, recipe, seed_of
 from mixexp.experiments.scoring.metrics import Scorer
-from mixexp.experiments.scoring.sketches import SKETCHED_REPLICATES, FitSketch, Sketcher
+from mixexp.experiments.scoring.sketcher import Sketcher
+from mixexp.experiments.scoring.sketches import SKETCHED_REPLICATES, FitSketch
 from mixexp.experiments.storage.environment import Environment, this_environment
 from mixexp.fit import Estimator, Fit
 from mixexp.options.base import find_class
@@ -38,6 +40,13 @@ class Job(NamedTuple):
     estimator: Recipe
     conditionals: tuple[Conditional, ...]
     import_path: Path
+
+    def seed_for(self, replicate: int, *purpose: str) -> int:
+        return seed_of(self.seed, self.population.stream, self.n, replicate, *purpose)
+
+    def sample(self, truth: Truth, replicate: int) -> Data:
+        with global_seed(seed := self.seed_for(replicate)):
+            return truth.draw_data(self.n, np.random.default_rng(seed))
 
 
 class Task(NamedTuple):
@@ -87,12 +96,10 @@ def _fit_and_score(
 ) -> Success:
     job = task.job
     began = time.thread_time()
-    sample_stream = (job.seed, job.population.stream, job.n, task.replicate)
-    with global_seed(sample_seed := seed_of(*sample_stream)):
-        data = truth.draw_data(job.n, np.random.default_rng(sample_seed))
+    data = job.sample(truth, task.replicate)
     sampled = time.thread_time()
     if task.stored is None:
-        fit = Fit.compute(estimator, data, seed_of(*sample_stream, job.estimator.stream))
+        fit = Fit.compute(estimator, data, job.seed_for(task.replicate, job.estimator.stream))
     else:
         fit = Fit.from_bytes(task.stored, job.key)
     seconds = time.thread_time() - sampled

@@ -10,7 +10,8 @@ from mixexp.experiments.config.load import Config
 from mixexp.experiments.runner.identity import Recipe, digest, file_hash, fit_key, input_files, recipe
 from mixexp.experiments.runner.job import Job, aimed
 from mixexp.experiments.scoring.metrics import Scorer
-from mixexp.experiments.scoring.sketches import Sketcher, TruthSketch
+from mixexp.experiments.scoring.sketcher import Sketcher
+from mixexp.experiments.scoring.sketches import TruthSketch
 from mixexp.experiments.storage.environment import this_environment
 from mixexp.experiments.storage.manifest import Arm, Manifest
 from mixexp.fit import Estimator, refuse_in_advance
@@ -64,6 +65,7 @@ def _manifest(config: Config, arms: list[Arm]) -> Manifest:
         replicates=config.replicates,
         stored_replicates=config.stored_replicates,
         scoring=digest(Scorer.revision, [[each.target, each.given] for each in config.conditionals]),
+        scorer=Scorer.revision,
         arms=arms,
     )
 
@@ -81,9 +83,7 @@ def check(config: Config) -> dict[tuple[str, int], TruthSketch]:
                         f"A sample may hold {MAX_SAMPLE_VALUES:,} values. Lower `sample_sizes`."
                     )
                 sketcher = Sketcher(Scorer(truth, config.conditionals).integrator)
-                sketches[population_label, n] = sketcher.of_truth(
-                    population.minimax_rate(n), n == config.sample_sizes[0]
-                )
+                sketches[population_label, n] = sketcher.of_truth(population.minimax_rate(n))
                 scored = [*config.conditionals, *filter(None, [truth.implied])]
             for label, estimator in config.estimators.items():
                 with blaming(f"{config.path}, estimator '{label}' on {where}"):

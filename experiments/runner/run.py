@@ -106,16 +106,16 @@ def run(
         raise MixexpError("`workers` and `batch` must be at least 1.")
     if part and prune:
         raise MixexpError("--prune needs the whole run to itself. Leave out --shard.")
-    plan, folder = prepare(config, output, settings)
+    plan, folder = prepare(config, output, settings, recheck=bool(redo))
     mine = share(plan, part)
-    withdrawn = mine & labelled(plan, list(redo))
-    refuse_reread_inputs(plan, folder, withdrawn)
+    redone = labelled(plan, list(redo))
+    refuse_reread_inputs(plan, folder, redone)
 
-    with open_session(plan, folder, part, replace, quiet) as session:
+    with open_session(plan, folder, part, replace, bool(redo), quiet) as session:
         if prune:
             removed = Store(folder).prune(plan.jobs, plan.config.replicates)
             session.say(f"Deleted {removed:,} fits that the config does not ask for.")
-        _withdraw(session, plan, withdrawn)
+        _withdraw(session, plan, mine & redone)
         work = _Work(session, plan, mine, batch)
         if work.schedule:
             work.do(executor_for(workers, scheduler, session.log_path, session.warn), deadline, fail_fast)
@@ -123,13 +123,15 @@ def run(
     return folder
 
 
-def prepare(config: StrPath, output: StrPath | None, settings: Sequence[str]) -> tuple[Plan, Path]:
+def prepare(
+    config: StrPath, output: StrPath | None, settings: Sequence[str], recheck: bool = False
+) -> tuple[Plan, Path]:
     """The checked plan and its folder. Nothing is written."""
     plan = make_plan(load_config(config, settings))
     path = plan.config.path
     resumes = path.name == "config.yaml" and is_run(path.parent)
     folder = Path(output) if output is not None else path.parent if resumes else RESULTS / plan.config.name
-    if not plan.manifest.plans_the_same(read_manifest(folder)):
+    if recheck or not plan.manifest.plans_the_same(read_manifest(folder)):
         plan = Plan(plan.config, plan.manifest, plan.jobs, check(plan.config))
     return plan, folder
 
@@ -149,12 +151,12 @@ def _withdraw(session: Session, plan: Plan, chosen: Booleans) -> None:
     if not chosen.any():
         return
     folder = RunFolder(session.folder)
-    tables_are_current, store = folder.rebuild(), folder.store
+    store = folder.store
     for column, key in enumerate(plan.jobs):
         for replicate in store.replicates(key):
             if replicate <= plan.config.replicates and chosen[replicate - 1, column]:
                 store.add(session.journal, key, replicate, Record(attempt=store.next_attempt(key, replicate)))
-    folder.rebuild(may_drop=tables_are_current)
+    folder.rebuild()
 
 
 class _Work:
@@ -195,6 +197,7 @@ class _Work:
         record = Record(
             attempt=self.store.next_attempt(key, replicate),
             scoring=self.plan.manifest.scoring,
+            scorer=self.plan.manifest.scorer,
             metrics=result.metrics,
             statistics=result.statistics or None,
             seconds=round(result.seconds, 6),
@@ -210,7 +213,8 @@ class _Work:
 
     def _fail(self, task: Task, failure: Failure) -> None:
         key, replicate = task.job.key, task.replicate
-        record = Record(attempt=self.store.next_attempt(key, replicate), cause=failure.cause)
+        earlier = self.store.record(key, replicate) or Record(attempt=0)
+        record = earlier.model_copy(update={"attempt": earlier.attempt + 1, "cause": failure.cause})
         self.store.add(self.session.journal, key, replicate, record)
         self.session.log(f"{fit_name(key, replicate)} failed: {failure.cause}\n{failure.details}".rstrip())
         replay = replay_command(self.session.folder, key, replicate)

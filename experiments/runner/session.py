@@ -12,9 +12,9 @@ from mixexp.experiments.runner.identity import without_versions
 from mixexp.experiments.runner.plan import Plan
 from mixexp.experiments.runner.schedule import Shard
 from mixexp.experiments.storage import locks
-from mixexp.experiments.storage.csv_tables import TABLES, TableRows, rows_in, write_tables
+from mixexp.experiments.storage.csv_tables import TABLES, unrecorded_rows, write_tables
 from mixexp.experiments.storage.environment import Environment, this_environment
-from mixexp.experiments.storage.folder import RunFolder, is_run, write_truth_sketches
+from mixexp.experiments.storage.folder import RunFolder, is_run, store_truth_sketches
 from mixexp.experiments.storage.journal import SOLE_JOURNAL, Store
 from mixexp.experiments.storage.manifest import Manifest, read_manifest
 from mixexp.support.errors import MixexpError
@@ -62,7 +62,7 @@ class Session:
 
 @contextmanager
 def open_session(
-    plan: Plan, folder: Path, shard: Shard | None, replace: bool, quiet: bool
+    plan: Plan, folder: Path, shard: Shard | None, replace: bool, redoing: bool, quiet: bool
 ) -> Iterator[Session]:
     """Lock the folder and make `plan` its plan. However the work ends, the tables are then rebuilt."""
     session = Session(folder, shard.name if shard else SOLE_JOURNAL, quiet)
@@ -72,7 +72,7 @@ def open_session(
             session.log_path.parent.mkdir(exist_ok=True)
             with locks.gate(folder):
                 alone = locks.claim(folder, shard and shard.name, held)
-                _adopt(plan, folder, alone, replace)
+                _adopt(plan, folder, alone, replace, redoing)
             session.register(this_environment())
             session.log(f"Started with {plan.manifest.versions} on {plan.manifest.machine}.")
             try:
@@ -83,7 +83,7 @@ def open_session(
             finally:
                 if not RunFolder(folder).rebuild():
                     session.warn(
-                        f"The tables of {folder} hold more fits than its records do now, so they stay as they are "
+                        f"The tables of {folder} hold fits that its records lack, so they stay as they are "
                         "until the run has caught up. --replace rewrites them."
                     )
     except OSError as error:
@@ -101,9 +101,11 @@ def _create(folder: Path) -> None:
     (folder / "records").mkdir(parents=True, exist_ok=True)
 
 
-def _adopt(plan: Plan, folder: Path, alone: bool, replace: bool) -> None:
+def _adopt(plan: Plan, folder: Path, alone: bool, replace: bool, redoing: bool) -> None:
     earlier = read_manifest(folder)
     changed = not plan.manifest.plans_the_same(earlier)
+    if redoing and not (replace and alone):
+        refuse_unrecorded_rows(earlier or plan.manifest, Store(folder))
     if not alone:
         if changed:
             raise locks.RunBusy(f"Shards of another config are running in {folder}. Wait for them to end.")
@@ -113,27 +115,31 @@ def _adopt(plan: Plan, folder: Path, alone: bool, replace: bool) -> None:
     for leftover in (*folder.glob(".*.partial"), *folder.glob("draws/*/*/.*.partial")):
         leftover.unlink()
     if plan.sketches:
-        write_truth_sketches(folder, plan.manifest, plan.sketches)
+        store_truth_sketches(folder, plan.manifest, plan.sketches, renew=redoing)
     plan.manifest.after(earlier.environments if earlier else []).write(folder)
     write_whole(folder / "config.yaml", plan.config.as_yaml(folder).encode())
     if changed or replace:
-        write_tables(TableRows(plan.manifest, Store(folder)), folder, may_drop=replace)
+        write_tables(plan.manifest, Store(folder), may_drop=True)
+
+
+def refuse_unrecorded_rows(manifest: Manifest, store: Store) -> None:
+    if count := unrecorded_rows(manifest, store):
+        raise MixexpError(
+            f"{count:,} rows of {store.folder / 'errors.csv'} are not in records/, so this change could lose them. "
+            "Give another --output, or add --replace to rewrite the tables."
+        )
 
 
 def refuse_to_drop_rows(earlier: Manifest | None, manifest: Manifest, folder: Path) -> None:
     store, keys = Store(folder), set(manifest.keys)
-    if (listed := rows_in(folder, "errors")) > TableRows(earlier or manifest, store).finished:
-        raise MixexpError(
-            f"Some of the {listed:,} rows of {folder / 'errors.csv'} have no record behind them, so a changed config "
-            "could drop them for good. Give another --output, or add --replace to rewrite the tables."
-        )
+    refuse_unrecorded_rows(earlier or manifest, store)
     if earlier is None:
         return
     recoded = set(map(without_versions, keys))
 
     def why_dropped(key: str, replicate: int) -> str | None:
         record = store.record(key, replicate)
-        if replicate > earlier.replicates or record is None or record.scoring != earlier.scoring:
+        if replicate > earlier.replicates or record is None or record.metrics is None:
             return None  # it has no row now
         if key not in keys and without_versions(key) in recoded:
             return "its code or an input file has changed"

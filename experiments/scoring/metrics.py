@@ -33,6 +33,10 @@ def conditional_name(conditional: Conditional) -> str:
     return f"conditional_l1[{conditional.target}~{'+'.join(conditional.given) or 1}]"
 
 
+def is_metric_name(name: str) -> bool:
+    return name in JOINT_METRICS or name.startswith(("conditional_l1", "mae"))
+
+
 class Scorer:
     """Scores any number of estimates against one truth."""
 

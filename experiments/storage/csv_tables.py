@@ -30,16 +30,19 @@ def replay_command(folder: Path, key: str, replicate: int) -> str:
 
 
 class TableRows:
-    """The header of each table, and their rows one at a time. An empty field is None."""
+    """The header of each table, and their rows one at a time. An empty field is None.
 
-    def __init__(self, manifest: Manifest, store: Store) -> None:
-        self._manifest, self._store = manifest, store
-        shapes = Counter(
-            (tuple(record.metrics), tuple(record.statistics or ()))
+    The files keep a result until it is withdrawn, even while its fit is being scored or tried again. With
+    `only_current`, such results are left out.
+    """
+
+    def __init__(self, manifest: Manifest, store: Store, only_current: bool = False) -> None:
+        self._manifest, self._store, self._only_current = manifest, store, only_current
+        shapes = dict.fromkeys(
+            (tuple(record.metrics or ()), tuple(record.statistics or ()))
             for _, _, record in self._records()
-            if record.metrics is not None
+            if self._has_result(record)
         )
-        self.finished = shapes.total()
         self.metrics, self._statistics = (_merged([shape[k] for shape in shapes]) for k in (0, 1))
         taken = {*FIT, "kind", *FIXED_OPTIONS.values(), *self.metrics}
         options = FIXED_OPTIONS | _varying_options(manifest.arms, taken)
@@ -60,8 +63,8 @@ class TableRows:
                     "failures",
                     [*fit, record.cause, replay_command(self._store.folder, arm.key, replicate)],
                 )
-            elif record.metrics is not None:
-                metrics = map(record.metrics.get, self.metrics)
+            if self._has_result(record):
+                metrics = map((record.metrics or {}).get, self.metrics)
                 statistics = map((record.statistics or {}).get, self._statistics)
                 file = record.file and f"draws/{fit_name(arm.key, replicate)}.h5"
                 yield "errors", [*fit, arm.kind, *self._options[arm.estimator], *metrics]
@@ -70,9 +73,13 @@ class TableRows:
     def _records(self) -> Iterator[tuple[Arm, int, Record]]:
         for _, group in itertools.groupby(self._manifest.arms, lambda arm: (arm.population, arm.n)):
             for replicate, arm in itertools.product(range(1, self._manifest.replicates + 1), list(group)):
-                record = self._store.record(arm.key, replicate)
-                if record and (record.cause is not None or record.scoring == self._manifest.scoring):
+                if record := self._store.record(arm.key, replicate):
                     yield arm, replicate, record
+
+    def _has_result(self, record: Record) -> bool:
+        if self._only_current:
+            return record.cause is None and record.scoring == self._manifest.scoring
+        return record.metrics is not None and record.scorer == self._manifest.scorer
 
 
 def _merged(lists: list[tuple[str, ...]]) -> list[str]:
@@ -96,37 +103,53 @@ def _varying_options(arms: list[Arm], taken: set[str]) -> dict[str, str]:
     return {name: word if uses[word] == 1 else f"option.{name}" for name, word in last.items()}
 
 
-def write_tables(rows: TableRows, folder: Path, may_drop: bool = False) -> bool:
-    """Unless it `may_drop` rows, a table that is ahead of the records stays. False if one did.
+def write_tables(manifest: Manifest, store: Store, may_drop: bool = False) -> bool:
+    """Unless it `may_drop` rows, a table with any that the records lack stays as it is. False if one did.
 
     Call it inside the gate, so that an older view of the records never replaces a newer one.
     """
-    texts = {name: io.StringIO() for name in TABLES}
+    rows, texts = TableRows(manifest, store), {name: io.StringIO() for name in TABLES}
     writers = {name: csv.writer(text, lineterminator="\n") for name, text in texts.items()}
     counts: Counter[str] = Counter()
-    for name, header in rows.headers.items():
-        writers[name].writerow(map(_field, header))
-    for name, row in rows:
+    for name, row in itertools.chain(rows.headers.items(), rows):
         writers[name].writerow(map(_field, row))
         counts[name] += 1
-    ahead = {name for name in FINISHED if not may_drop and rows_in(folder, name) > counts[name]}
+    kept = {name for name in FINISHED if not may_drop and unrecorded_rows(manifest, store, name)}
+    has_failures = counts["failures"] > 1
     for name, text in texts.items():
-        if name not in ahead and (name in FINISHED or counts[name]):
-            write_whole(folder / f"{name}.csv", text.getvalue().encode())
-    if not (ahead or counts["failures"]):
-        (folder / "failures.csv").unlink(missing_ok=True)
-    return not ahead
+        if name not in kept and (name in FINISHED or has_failures):
+            write_whole(store.folder / f"{name}.csv", text.getvalue().encode())
+    if not (kept or has_failures):
+        (store.folder / "failures.csv").unlink(missing_ok=True)
+    return not kept
 
 
-def rows_in(folder: Path, table: str) -> int:
-    """However its file was saved since."""
+def unrecorded_rows(manifest: Manifest, store: Store, table: str = "errors") -> int:
+    """How many rows of the table's file the records neither hold nor have withdrawn."""
+    keys = {tuple(map(_field, (arm.population, str(arm.n), arm.estimator))): arm.key for arm in manifest.arms}
+
+    def is_recorded(population: str, n: str, replicate: str, estimator: str) -> bool:
+        key = keys.get((population, n, estimator))
+        if not (key and replicate.isdecimal() and int(replicate) <= manifest.replicates):
+            return False
+        record = store.record(key, int(replicate))
+        return record is not None and (record.is_withdrawal or record.metrics is not None)
+
+    return sum(not is_recorded(*fit) for fit in listed_fits(store.folder, table))
+
+
+def listed_fits(folder: Path, table: str) -> Iterator[list[str]]:
+    """The fields that name each row's fit, also if a spreadsheet has saved the file since."""
+    path = folder / f"{table}.csv"
     try:
-        with (folder / f"{table}.csv").open(encoding="latin-1", newline="") as file:
-            return max(sum(any(field.strip(" ;\t\0") for field in row) for row in csv.reader(file)) - 1, 0)
-    except FileNotFoundError:
-        return 0
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            header = file.readline()
+            rows = csv.DictReader(itertools.chain([header], file), delimiter=max(",;\t", key=header.count))
+            yield from ([row.get(name) or "" for name in FIT] for row in rows if any(row.values()))
+    except (FileNotFoundError, NotADirectoryError):
+        return
     except (OSError, csv.Error) as error:
-        raise MixexpError(f"Cannot read {folder / table}.csv: {error}. Mend it, or move it away.") from None
+        raise MixexpError(f"Cannot read {path}: {error}. Mend it, or move it away.") from None
 
 
 def _field(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """A run's folder as its readers see it. It can be read while the run is going."""
 
 from functools import cached_property
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from mixexp.experiments.scoring.sketches import TruthSketch
 from mixexp.experiments.storage import locks
-from mixexp.experiments.storage.csv_tables import TableRows, write_tables
+from mixexp.experiments.storage.csv_tables import write_tables
 from mixexp.experiments.storage.journal import Store
 from mixexp.experiments.storage.manifest import Manifest, read_manifest
 from mixexp.support.errors import MixexpError
@@ -39,25 +40,30 @@ class RunFolder:
     def running(self) -> bool:
         return locks.is_running(self.path)
 
-    def rebuild(self, may_drop: bool = False) -> bool:
-        """Bring the CSV files up to date with the records. False if they were ahead of those, and stay."""
+    def rebuild(self) -> bool:
+        """Bring the CSV files up to date with the records. False if they hold more, and so stay."""
         with locks.gate(self.path):
             self.store = Store(self.path)
-            return write_tables(TableRows(self._read_plan(), self.store), self.path, may_drop)
-
-    def truth_sketches(self) -> dict[str, TruthSketch]:
-        """By the key of the first arm of each population and sample size."""
-        try:
-            return SKETCHES.validate_json((self.path / TRUTHS).read_bytes())
-        except (OSError, ValidationError):
-            return {}
+            return write_tables(self._read_plan(), self.store)
 
 
-def write_truth_sketches(
-    folder: Path, manifest: Manifest, sketches: dict[tuple[str, int], TruthSketch]
+def store_truth_sketches(
+    folder: Path, manifest: Manifest, sketches: dict[tuple[str, int], TruthSketch], renew: bool
 ) -> None:
-    first_keys = {(arm.population, arm.n): arm.key for arm in reversed(manifest.arms)}
-    write_whole(folder / TRUTHS, SKETCHES.dump_json({first_keys[at]: each for at, each in sketches.items()}))
+    """Unless told to `renew` them, those of fits that are still planned stay: they show what was run."""
+    earlier, stored = {} if renew else truth_sketches(folder), {}
+    for place, group in groupby(manifest.arms, lambda arm: (arm.population, arm.n)):
+        keys = [arm.key for arm in group]
+        stored[keys[0]] = next((earlier[key] for key in keys if key in earlier), sketches[place])
+    write_whole(folder / TRUTHS, SKETCHES.dump_json(stored))
+
+
+def truth_sketches(folder: Path) -> dict[str, TruthSketch]:
+    """By the key of the first arm of each population and sample size."""
+    try:
+        return SKETCHES.validate_json((folder / TRUTHS).read_bytes())
+    except (OSError, ValidationError):
+        return {}
 
 
 def is_run(folder: Path) -> bool:

@@ -33,7 +33,7 @@ class StoredFile(BaseModel):
 
 
 class Record(BaseModel):
-    """The outcome of one attempt at a fit. With neither metrics nor a cause, it withdraws earlier ones."""
+    """The outcome of one attempt at a fit. A failure keeps the results of the attempt before it, if any."""
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
@@ -41,6 +41,8 @@ class Record(BaseModel):
     """Counts up for each fit. It orders records from several journals without trusting any clock."""
     cause: str | None = None
     scoring: str = ""
+    scorer: int = 1
+    """The revision of the metrics."""
     metrics: dict[str, float] | None = None
     statistics: dict[str, float] | None = None
     seconds: float = 0.0
@@ -48,6 +50,10 @@ class Record(BaseModel):
     file: StoredFile | None = None
     environment: str = ""
     sketch: FitSketch | None = None
+
+    @property
+    def is_withdrawal(self) -> bool:
+        return self.metrics is None and self.cause is None
 
 
 class Progress(IntEnum):
@@ -181,4 +187,4 @@ def _line(key: str, replicate: int, text: bytes) -> bytes:
 
 def _precedence(text: bytes) -> tuple[int, bool]:
     record = Record.model_validate_json(text)
-    return record.attempt, record.metrics is not None
+    return record.attempt, record.metrics is not None and record.cause is None

@@ -41,6 +41,8 @@ class Manifest(BaseModel, validate_by_name=True, serialize_by_alias=True):
     stored_replicates: int
     scoring: str
     """Stands for the metrics. Results scored otherwise are scored again."""
+    scorer: int = 1
+    """The revision of the metrics."""
     arms: list[Arm] = Field(alias="cells")
 
     @property

@@ -1,15 +1,23 @@
 """A run's results as frames: from its records, or from its tables where those hold more."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mixexp.experiments.scoring.metrics import JOINT_METRICS
-from mixexp.experiments.storage.csv_tables import FIT, FIXED_OPTIONS, TABLES, Row, TableRows, rows_in
+from mixexp.experiments.scoring.metrics import is_metric_name
+from mixexp.experiments.storage.csv_tables import (
+    FIT,
+    FIXED_OPTIONS,
+    TABLES,
+    Row,
+    TableRows,
+    listed_fits,
+    unrecorded_rows,
+)
 from mixexp.experiments.storage.folder import RunFolder
 from mixexp.experiments.storage.manifest import Arm, read_manifest
 from mixexp.support.errors import MixexpError
@@ -48,21 +56,21 @@ class Results:
 def read_results(folder: str | PathLike[str]) -> Results:
     """As they stand now. The tables' files are brought up to date too, where the folder can be written."""
     path = Path(folder)
-    # Counted first, since the records of a run that is going only grow.
-    listed = rows_in(path, "errors") if path.is_dir() else 0
-    if listed and read_manifest(path) is None:
+    if not any(listed_fits(path, "errors")):
+        if read_manifest(path) and not (path / "records").is_dir():
+            raise MixexpError(
+                f"{path} has neither records/ nor rows in errors.csv. Ask for the run's errors.csv."
+            )
+    elif read_manifest(path) is None:
         return _from_tables(path, None)
     run = RunFolder(path)
-    if (path / "records").is_dir():
-        with suppress(OSError, MixexpError):
-            run.rebuild()
-    elif not listed:
-        raise MixexpError(
-            f"{path} has neither records/ nor rows in errors.csv. Ask for the run's errors.csv."
-        )
-    source = TableRows(run.plan, run.store)
-    if source.finished < min(listed, rows_in(path, "errors")):
+    try:
+        is_rebuilt = run.rebuild()
+    except (OSError, MixexpError):  # a folder that this user may only read
+        is_rebuilt = False
+    if not is_rebuilt and unrecorded_rows(run.plan, run.store):
         return _from_tables(path, run)
+    source = TableRows(run.plan, run.store, only_current=True)
     rows: dict[str, list[Row]] = {name: [] for name in TABLES}
     for name, row in source:
         rows[name].append(row)
@@ -76,9 +84,7 @@ def read_results(folder: str | PathLike[str]) -> Results:
 
 def _from_tables(path: Path, run: RunFolder | None) -> Results:
     errors, diagnostics, failures = (_read(path, name) for name in TABLES)
-    is_metric = [
-        name in JOINT_METRICS or name.startswith(("conditional_l1", "mae")) for name in errors.columns
-    ]
+    is_metric = list(map(is_metric_name, errors.columns))
     if not any(is_metric):
         raise MixexpError(
             f"{path / 'errors.csv'} has no metric, such as l1. Give the table that a run wrote."
@@ -89,7 +95,11 @@ def _from_tables(path: Path, run: RunFolder | None) -> Results:
     diagnostics = _with_numbers(diagnostics, list(diagnostics.columns.difference([*FIT, "file"], sort=False)))
     # A fit may have failed since the table was written.
     failures = failures[~failures.set_index(list(FIT)).index.isin(errors.set_index(list(FIT)).index)]
-    fits = pd.concat([errors, failures[list(FIT)]] if len(failures) else [errors])
+    fits = pd.concat([errors, failures[list(FIT)]] if len(failures) else [errors], ignore_index=True)
+    # The fullest replicate best shows the config's order, whose first estimator is the default baseline.
+    fullness = fits.groupby(["population", "n", "replicate"])[metrics[0]].transform("count")
+    places = fits.groupby(["population", "n"], sort=False).ngroup()
+    fits = fits.iloc[np.lexsort([-fullness.to_numpy(), places.to_numpy()])]
     arms = [_arm(row, options) for row in fits.drop_duplicates(ARM).to_dict("records")]
     replicates = int(fits["replicate"].max())
     if run and replicates <= run.plan.replicates and _names(arms) <= _names(run.plan.arms):
@@ -101,7 +111,7 @@ def _from_tables(path: Path, run: RunFolder | None) -> Results:
 
 def _read(folder: Path, table: str) -> pd.DataFrame:
     """With n and the replicate as numbers, and all else as text."""
-    if not rows_in(folder, table):
+    if not any(listed_fits(folder, table)):
         return pd.DataFrame(columns=[*FIT, "seconds"])
     frame = pd.concat(read_blocks(folder / f"{table}.csv", 1_000_000))
     frame = frame.rename(columns={find_column(frame, name).name: name for name in FIT})

@@ -8,9 +8,11 @@ from pathlib import Path
 from mixexp.experiments.config.load import load_config
 from mixexp.experiments.populations.base import Population
 from mixexp.experiments.runner.plan import Plan, make_plan
+from mixexp.experiments.runner.upgrade import has_the_same_sample, older_fits
 from mixexp.experiments.scoring.points import Integrator
-from mixexp.experiments.scoring.sketches import FitSketch, Sketcher, TruthSketch, components
-from mixexp.experiments.storage.folder import RunFolder
+from mixexp.experiments.scoring.sketcher import Sketcher, components
+from mixexp.experiments.scoring.sketches import FitSketch, TruthSketch
+from mixexp.experiments.storage.folder import RunFolder, truth_sketches
 from mixexp.experiments.storage.manifest import Arm
 from mixexp.fit import load
 from mixexp.support.errors import MixexpError
@@ -23,7 +25,7 @@ class StoredSketches:
 
     def __init__(self, path: Path, run: RunFolder | None) -> None:
         self.path, self.run = path, run
-        self._truths = run.truth_sketches() if run else {}
+        self._truths = truth_sketches(path) if run else {}
         self._named: set[str | None] = {None}
 
     def truth(self, arms: Collection[Arm], purpose: str | None) -> TruthSketch | None:
@@ -33,7 +35,7 @@ class StoredSketches:
             if first.key not in self._truths:
                 population = self._population(first)
                 sketcher = Sketcher(Integrator(population.truth(first.n)))
-                self._truths[first.key] = sketcher.of_truth(population.minimax_rate(first.n), True)
+                self._truths[first.key] = sketcher.of_truth(population.minimax_rate(first.n))
         except MixexpError as error:
             self._leave_out(purpose, error)
         return self._truths.get(first.key)
@@ -77,6 +79,11 @@ class StoredSketches:
         ):
             raise MixexpError(
                 f"The population '{arm.population}' or its input file has changed since the run."
+            )
+        older = older_fits(self._plan, arm.population, self.path, keys)
+        if older and not has_the_same_sample(self._plan, arm.population, self.path, older):
+            raise MixexpError(
+                f"No stored fit shows that '{arm.population}' is still read as it was for the run."
             )
         return self._plan.config.populations[arm.population]
 

@@ -104,7 +104,7 @@ class Study:
         found = []
         if not self.tables.from_records:
             found.append(
-                "The records are absent or hold fewer fits than errors.csv, so that table is summarised."
+                "The records are absent or lack some fits of errors.csv, so that table is summarised."
             )
         if self.tables.partial:
             going = " and still going" if self.tables.run and self.tables.run.running else ""

@@ -18,7 +18,7 @@ from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats, Integers
 from mixexp.support.cores import one_blas_thread
 from mixexp.support.errors import MixexpError
-from mixexp.tables.missing_codes import Missing
+from mixexp.tables.missing_codes import Missing, codes_of, declared_codes, is_among
 from mixexp.tables.raw_column import find_column
 from mixexp.tables.read import Table, as_frame
 from mixexp.tables.to_data import announce, encode_table
@@ -111,6 +111,7 @@ def _read(
     if cluster is None:
         return data, data
     raw = find_column(frame, cluster)
+    raw = raw.without(is_among(raw, codes_of(raw, declared_codes(missing, frame))))
     # Numbered in sorted order, so that the order of the file's rows does not change the folds.
     ranks = np.unique(raw.texts, return_inverse=True)[1]
     numbers = raw.spread(np.where(raw.is_word | ~np.isnan(raw.numbers), ranks, np.nan))

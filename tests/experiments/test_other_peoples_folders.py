@@ -116,19 +116,56 @@ def test_no_run_shortens_a_table_unasked(lost):
     shutil.move(OUT / lost, "lost")
     assert mixexp.summarize(OUT, figures=False)["replicates"].eq(6).all()
     assert "stay as they are" in command("run", "toy.yaml", "--batch", 1).stderr
-    command("run", "toy.yaml", "--batch", 1, "--redo", "toy")
-    assert "--replace" in command("run", "toy.yaml", "--set", "seed=1", status=2).stderr
+    for change in (["--redo", "toy"], ["--set", "seed=1"]):
+        assert "--replace" in command("run", "toy.yaml", *change, status=2).stderr
     assert contents("errors.csv", "diagnostics.csv") == before
     assert "stay as they are" not in command("run", "toy.yaml").stderr and errors_of(OUT) == before[0]
 
 
-def test_scoring_again_keeps_the_old_table_until_the_new_one_is_as_long():
-    command("run", "toy.yaml")
-    before, setting = errors_of(OUT), ["--set", "conditionals={target: y}"]
-    command("run", "toy.yaml", *setting, "--batch", 2)
+def test_other_rows_do_not_take_the_place_of_those_without_records():
+    command("run", "toy.yaml", "--shard", "1/2")
+    before = errors_of(OUT)
+    shutil.rmtree(OUT / "records")
+    command("run", "toy.yaml", "--shard", "2/2")
     assert errors_of(OUT) == before
-    command("run", "toy.yaml", *setting, "--batch", 1, "--replace")
-    assert len(rows(OUT / "errors.csv")) == 6 and b"conditional_l1" in errors_of(OUT)
+
+
+def test_a_row_stays_while_its_fit_is_scored_again_or_fails_to_be_repeated(monkeypatch):
+    command("run", "toy.yaml")
+    before, setting = [row["l1"] for row in rows(OUT / "errors.csv")], ["--set", "conditionals={target: y}"]
+    command("run", "toy.yaml", *setting, "--batch", 2)
+    assert mixexp.summarize(OUT, figures=False)["replicates"].eq(2).all()
+    shutil.rmtree(OUT / "draws")
+    monkeypatch.setenv("TOY_FAULT", "raise")
+    command("run", "toy.yaml", *setting, "--set", "estimators.toy.label=renamed", status=1)
+    assert [row["l1"] for row in rows(OUT / "errors.csv")] == before and len(rows(OUT / "failures.csv")) == 6
+
+
+def test_shards_that_redo_at_once_leave_no_withdrawn_row():
+    write_config(Path(), replicates=150, estimators="frequency", store_draws="none")
+    command("run", "toy.yaml")
+    shards = [
+        start("run", "toy.yaml", "--shard", f"{i}/3", "--redo", "frequency", "--batch", 1) for i in (1, 2, 3)
+    ]
+    assert [finish(shard)[0] for shard in shards] == [0, 0, 0] and len(rows(OUT / "errors.csv")) == 3
+
+
+def test_the_first_estimator_is_the_baseline_even_if_its_first_fit_is_missing():
+    command("run", "toy.yaml")
+    Path("sent").mkdir()
+    pd.read_csv(OUT / "errors.csv")[1:].to_csv("sent/errors.csv", index=False)
+    mixexp.summarize("sent", figures=False)
+    assert rows(Path("sent/comparisons.csv"))[0]["baseline"] == "frequency"
+
+
+def test_the_stored_picture_of_a_population_changes_only_when_its_fits_are_redone(monkeypatch):
+    command("run", "toy.yaml")
+    before = contents("records/truths.json")
+    monkeypatch.setenv("TOY_TILT", "1")  # as if a file that the class imports had been edited
+    command("run", "toy.yaml", "--set", "estimators.toy.label=renamed")
+    assert contents("records/truths.json") == before
+    command("run", "toy.yaml", "--redo", "frequency", "--redo", "toy")
+    assert contents("records/truths.json") != before
 
 
 @pytest.fixture
@@ -152,10 +189,11 @@ def test_reading_a_folder_or_a_fit_runs_no_code_unless_it_is_named(marker):
     for name, *options in (["predict"], ["sample", "-n", 1], ["diagnose"]):
         assert "--import noisy" in command(name, fit, *options, status=2).stderr
     assert not marker.exists()
+    Path("numexpr.py").write_text(f"open({str(Path('stray').absolute())!r}, 'w')")
     assert (
         finish(start("predict", fit.absolute(), "--import", Path("noisy.py").absolute(), cwd="data"))[0] == 0
     )
-    assert marker.exists()
+    assert marker.exists() and not Path("stray").exists()
     command("diagnose", fit, "--no-plot", "--import", "noisy")
     assert mixexp.load(fit).estimator.kind == "noisy:Dirichlet"
 
@@ -215,6 +253,7 @@ def test_a_released_folder_gives_the_figures_that_a_new_run_stores(name, expecte
 
 def test_the_stored_config_resumes_a_project_that_has_moved(tmp_path, monkeypatch):
     shutil.copy(Path(TOY["import_path"], "toys.py"), "moving_toys.py")
+    Path("data/t.csv").symlink_to(Path("data/t.csv").rename(tmp_path / "outside.csv"))
     write_config(Path(), import_path=".", population=TABLE, estimators="moving_toys:Dirichlet")
     command("run", "toy.yaml", "--batch", 2)
     monkeypatch.chdir(tmp_path)
@@ -248,19 +287,27 @@ def test_every_environment_is_kept_and_verify_names_what_changed(monkeypatch):
     assert "processor was Abacus and is now Slide rule" in second
 
 
-def test_a_release_that_reads_a_table_differently_does_not_mix_its_rows_with_old_ones(monkeypatch):
-    write_config(Path(), population=TABLE, estimators="frequency")
+@pytest.mark.parametrize("draws", ["all", "none"])
+def test_a_release_that_reads_a_table_differently_does_not_mix_its_rows_with_old_ones(draws, monkeypatch):
+    write_config(Path(), population=TABLE, estimators=["frequency", "kernel"], store_draws=draws)
     with monkeypatch.context() as earlier:
         pretend(earlier, mixexp="0.0")
         command("run", "toy.yaml", "--batch", 2, "--output", "alike")
-        earlier.setattr("mixexp.experiments.populations.table.read_table", lambda path: pd.read_csv(path)[3:])
+        earlier.setattr(
+            "mixexp.experiments.populations.table.read_table",
+            lambda path: pd.read_csv(path, dtype="category"),
+        )
         earlier.setattr(
             "mixexp.experiments.runner.job._scene", mixexp.experiments.runner.job._scene.__wrapped__
         )
         command("run", "toy.yaml", "--batch", 2)
     command("run", "toy.yaml", "--output", "alike")
-    assert "reads its file differently" in command("run", "toy.yaml", status=2).stderr
-    command("run", "toy.yaml", "--redo", "frequency")
+    command("run", "toy.yaml", "--set", "seed=1", "--replace")
+    for options in ([], ["--dry-run"]):
+        assert (
+            "reads its file differently" in command("run", "toy.yaml", "--replace", *options, status=2).stderr
+        )
+    command("run", "toy.yaml", "--replace", "--redo", "frequency", "--redo", "kernel")
     assert errors_of(OUT) == errors_of(Path("alike"))
 
 

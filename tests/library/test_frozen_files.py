@@ -1,4 +1,4 @@
-"""Files of format version 1, as the first release wrote them. Every later release must open them.
+"""Files of each format version, as its release wrote them. Every later release must open them.
 
 Never write them again: add a folder for a new version instead.
 """
@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from runs import errors_of, fit_files, invoke
 
@@ -17,7 +18,7 @@ from mixexp.experiments.storage.results import read_results
 FROZEN = Path(__file__).parents[1] / "frozen/version_1"
 EXPECTED = json.loads((FROZEN / "log_probabilities.json").read_text())
 ANSWERS = json.loads((FROZEN / "every_kind_answers.json").read_text())
-RUNS = pytest.mark.parametrize("name", ["run", "run_game", "run_curves", "run_truths"])
+RUNS = pytest.mark.parametrize("name", ["run", "run_game", "run_curves", "run_truths", "../version_2/run"])
 
 
 @pytest.mark.parametrize("kind", EXPECTED)
@@ -37,16 +38,34 @@ def test_a_frozen_fit_of_every_column_kind_and_missing_values_still_gives_its_an
 
 @RUNS
 def test_a_frozen_run_still_gives_its_table(name, tmp_path):
-    folder = shutil.copytree(FROZEN / name, tmp_path / name)
+    folder = shutil.copytree(FROZEN / name, tmp_path / "run")
     (folder / "errors.csv").unlink()
     assert not read_results(folder).partial and errors_of(folder) == errors_of(FROZEN / name)
 
 
 @RUNS
 def test_a_frozen_run_resumes_with_no_fit_to_do(name, tmp_path):
-    folder = shutil.copytree(FROZEN / name, tmp_path / name)
+    folder = shutil.copytree(FROZEN / name, tmp_path / "run")
     files = fit_files(folder)
     result = invoke("run", folder / "config.yaml")
     assert result.exit_code == 0 and " 0 to do now" in result.stderr
     assert errors_of(folder) == errors_of(FROZEN / name) and fit_files(folder) == files
     assert all(mixexp.load(path).data.n in (30, 40, 60) for path in files)
+
+
+def test_a_frozen_run_of_format_2_draws_from_what_it_stored(tmp_path):
+    folder = shutil.copytree(FROZEN / "../version_2/run", tmp_path / "run")
+    shutil.rmtree(folder / "draws")
+    (folder / "config.yaml").unlink()
+    mixexp.summarize(folder)
+    assert {"marginals", "conditionals", "posterior_of_m"} <= {path.stem for path in folder.glob("figures/*")}
+
+
+def test_a_frozen_fit_of_format_2_keeps_its_missing_codes():
+    fit = mixexp.load(FROZEN / "../version_2/missing_codes.h5")
+    assert [(column.missing, column.spelling) for column in fit.data.columns] == [
+        (("-9",), None),
+        ((), "TRUE"),
+    ]
+    asked = pd.DataFrame({"kids": [-9, 0], "union": [True, True]})
+    assert fit.predict(asked)["estimate"].tolist() == pytest.approx([2 / 3, 1 / 3])

@@ -27,12 +27,11 @@ MAX_BARS = 100
 
 
 def marginals(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
-    """The paper's Figure 1, at the first sample size."""
-    sizes = [group for group in study.groups if group.population == groups[0].population]
-    truth = study.sketches.truth(sizes[0].arms.values(), "the figure marginals")
+    """The paper's Figure 1."""
+    truth = study.sketches.truth(groups[0].arms.values(), "the figure marginals")
     if not (truth and truth.marginals):
         return
-    title = f"Marginal distributions: {sizes[0].population}" + f", n = {sizes[0].n}" * (len(sizes) > 1)
+    title = f"Marginal distributions: {groups[0].population}" + f", n = {groups[0].n}" * (len(groups) > 1)
     figure, axes = panels(len(truth.marginals), title, size=(3.2, 2.2))
     for panel, marginal in zip(axes, truth.marginals, strict=True):
         _marginal(panel, marginal)

@@ -48,7 +48,7 @@ def sample(
             for j, raw in known.items():
                 if bins_of(data.columns[j]):  # a value that was given is not replaced by its bin's median
                     name, values = data.columns[j].name, raw.spread(raw.numbers)[each]
-                    drawn[name] = np.where(np.isnan(values), drawn[name], values)
+                    drawn[name] = np.where(np.isnan(states[each, j]), drawn[name], values)
             yield pd.concat([others.iloc[each].reset_index(drop=True), drawn], axis=1)
     notes.report()
 

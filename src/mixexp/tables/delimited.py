@@ -1,5 +1,6 @@
 """Text files: their numbers, with a decimal point or comma, and how those are spelt."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -21,6 +22,8 @@ from mixexp.tables.raw_column import (
 )
 from mixexp.tables.separators import SPACE, find_layout, open_text, rows_of, split
 
+logger = logging.getLogger(__name__)
+
 EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
 DECIMAL_POINT = re.compile(r"[-+−]?\d*\.\d+")
@@ -31,6 +34,10 @@ def read_delimited(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]
     """The whole table with numbers as numbers, or blocks that keep the text of every field."""
     separator, head, start, has_row_names = find_layout(path)
     note_title(head, start, f"{path}, line")
+    if has_row_names:
+        logger.warning(
+            "%s: the header has no name for each row's first field, so that is taken as R's row name.", path
+        )
     width = len(head[start])
     used = range(has_row_names, width)
     names = column_names(head[start][used.start :])
@@ -99,7 +106,12 @@ def _tidy(raw: RawColumn, separator: str, keep_text: bool) -> pd.Series:
     texts = raw.texts
     words = [texts[i] for i in np.flatnonzero(raw.is_word)]
     commas = [word for word in words if "," in word]
-    if 2 * len(commas) >= len(words) > 0 and all(map(DECIMAL_COMMA.fullmatch, commas)):
+    # Other words may be codes for missing values, which are not known here.
+    if (
+        commas
+        and (separator == ";" or 2 * len(commas) >= len(words))
+        and all(map(DECIMAL_COMMA.fullmatch, commas))
+    ):
         unclear = separator != ";" and all(map(GROUPED[","].fullmatch, commas))
         if not (unclear or any(map(GROUPED["."].fullmatch, texts))):
             texts, words = [text.replace(",", ".") for text in texts], list({*words} - {*commas})

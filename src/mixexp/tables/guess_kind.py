@@ -54,8 +54,10 @@ class Tally(NamedTuple):
 
 
 def guess_kind(raw: RawColumn, weights: Floats) -> str:
-    if raw.name in raw.frame.attrs.get("lost_orders", ()) and len(raw.values) > 2:
-        levels = ",".join(map(spell, np.sort(raw.numbers)[:10]))
+    if raw.name in raw.frame.attrs.get("lost_orders", ()):
+        levels = ",".join(map(spell, np.sort(raw.numbers)[:FEW_VALUES])) + ",..." * (
+            len(raw.values) > FEW_VALUES
+        )
         raise MixexpError(
             f"{raw.title} was an ordered category of numbers, and Parquet does not keep their order. Choose the "
             f"column as {raw.name}:ordered if they rise, or else list them in order: {raw.name}:ordered:{levels}."

@@ -10,14 +10,14 @@ from statistics import mode
 import numpy as np
 
 from mixexp.support.errors import MixexpError
-from mixexp.tables.raw_column import YEARS, is_word, to_number
+from mixexp.tables.raw_column import YEARS, is_word, loose_number
 
 logger = logging.getLogger(__name__)
 
-Row = Sequence[str]
+Row = list[str]
 
 HEAD_ROWS = 1000
-MAX_TITLE_ROWS = 20
+SAMPLED_ROWS = 100
 TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 NOTE = re.compile(r"(sources?|notes?)\b|[#*(]|(\S+\s+){3}", re.IGNORECASE)
 
@@ -39,68 +39,86 @@ def find_header(head: Sequence[Row], place: str) -> int:
         if count >= max(full - 1, min(full, 2)) or (len(row) == 2 and not row[0] and count == 1)
     )
     start = _below_long_titles(head, start)
-    header, below = head[start], head[start + 1 :]
-    if _holds_numbers(header, below) or _holds_labels(header, below, has_title=any(filled[:start])):
+    below = [row for row in head[start + 1 :] if row != head[start]]
+    if _holds_data(head[start], below, has_title=any(filled[:start])):
         raise MixexpError(
-            f"{place} {start + 1} holds data where the names of the columns should be. "
-            "Put one row above the data, with a name for every column that starts with a letter."
+            f"{place} {start + 1} holds data where the names of the columns should be. Put one row above the "
+            "data, with a name for every column that starts with a letter and is none of its values."
         )
     return start
 
 
 def _below_long_titles(head: Sequence[Row], start: int) -> int:
-    """A title may hold the separator. A later row is the header if it has words where the data have numbers."""
-    body = [row for row in head[start:] if any(row)]
-    width = mode(map(len, reversed(body)))
-    for i in range(start, min(len(head) - 1, start + MAX_TITLE_ROWS)):
-        if len(head[i]) != width or not any(head[i]):
-            continue
-        numeric = [j for j in range(width) if 2 * len(_numbers_below(head[i + 1 :], j)) >= len(body)]
-        if not (numeric and all(is_word(head[i][j].replace(",", ".")) for j in numeric)):
-            break
-        start = i
-        if any(head[i + 1]):
+    """A title may hold the separator. A later row is the header if it names the columns of numbers."""
+    body = [i for i in range(start, len(head)) if any(head[i])]
+    width = mode(len(head[i]) for i in reversed(body))
+    for i in [i for i in body[:-1] if len(head[i]) == width][:2]:
+        row, below = head[i], [head[k] for k in body if k > i]
+        numeric = [j for j in range(width) if 2 * len(_numbers_below(below, j)) >= len(below[:SAMPLED_ROWS])]
+        years = _year_names(row, below)
+        has_names = bool(numeric) and all(j in years or is_text(row[j]) for j in numeric)
+        # Right below a row that could be the header, words are more likely units or stray answers.
+        stands_apart = len(head[start]) != width or (not any(head[i - 1]) and len(numeric) > 1)
+        if has_names and (stands_apart or set(np.diff(list(years.values()))) == {1}):
+            start = i
+        elif i != start:
             break
     return start
 
 
-def _holds_numbers(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row's numbers are values of their columns rather than names, as years can be."""
-    numbers = {j: number for j, field in enumerate(row) if math.isfinite(number := _number(field))}
-    years = [number for number in numbers.values() if number in YEARS]
-    steps = set(np.diff(years).tolist())
-    is_series = steps in ({1}, {-1}) or (len(years) > 2 and len(steps) == 1 and steps != {0})
-    stray = 0
-    for j, number in numbers.items():
-        values = _numbers_below(below, j) or [math.nan]
-        reach = max(values) - min(values) + 1
-        fits_in = min(values) - reach <= number <= max(values) + reach
-        if number in YEARS and (not fits_in or (is_series and not all(value in YEARS for value in values))):
-            continue
-        stray += 1
-        if min(values) <= number <= max(values):
-            return True
-    return 2 * stray >= sum(bool(field.strip()) for field in row)
+def _holds_data(row: Row, below: Sequence[Row], has_title: bool) -> bool:
+    years, filled = _year_names(row, below), [j for j, field in enumerate(row) if field.strip()]
+    numbers = {j: number for j, number in _numbers_of(row).items() if j not in years}
+    if 2 * len(numbers) >= len(filled):
+        return True
+    if any(_fits_in(number, _numbers_below(below, j)) for j, number in numbers.items()):
+        return True
+    words = [j for j in filled if j in years or is_text(row[j])]
+    if len(filled) > 1 and all(any(other[j : j + 1] == [row[j]] for other in below) for j in words):
+        return True
+    # A stray separator has cut a table of spaced numbers, whose header then passes for a title.
+    rows = [each for each in [row, *below] if any(each)] if has_title else []
+    hide_numbers = (not _numbers_of(each) and len(_numbers_of(" ".join(each).split())) > 1 for each in rows)
+    return has_title and all(hide_numbers)
 
 
-def _holds_labels(row: Row, below: Sequence[Row], has_title: bool) -> bool:
-    """Whether a row of words is like those below it."""
-    if any(_numbers_below(below, j) for j in range(len(row))):
-        return False
-    recurs = len(row) > 1 and all(
-        any([field] == other[j : j + 1] for other in below) for j, field in enumerate(row)
-    )
-    # The supposed title is then the header of a table that a stray separator has cut in the wrong places.
-    hides_numbers = has_title and sum(math.isfinite(_number(word)) for word in " ".join(row).split()) > 1
-    return recurs or hides_numbers
+def _year_names(row: Row, below: Sequence[Row]) -> dict[int, float]:
+    """The years that name columns: several in order, or one that is unlike the numbers below it."""
+    numbers = _numbers_of(row)
+    years = {j: number for j, number in numbers.items() if number in YEARS}
+    steps = np.diff(list(years.values()))
+    is_series = years == numbers and len(steps) and abs(np.sign(steps).sum()) == len(steps)
+
+    def is_name(j: int) -> bool:
+        values = _numbers_below(below, j)
+        are_near = 2 * sum(years[j] / 2 < value < 1.5 * years[j] for value in values) > len(values)
+        return bool((values and not _fits_in(years[j], values)) or (is_series and not are_near))
+
+    names = {j: year for j, year in years.items() if is_name(j)}
+    is_evenly_spaced = is_series and len(steps) > 1 and len(set(steps)) == 1
+    return years if names and is_evenly_spaced else names
 
 
-def _number(field: str) -> float:
-    return to_number(field.replace(",", "."))
+def _fits_in(number: float, values: list[float]) -> bool:
+    low, high = min(values, default=math.nan), max(values, default=math.nan)
+    reach = high - low + 1
+    return low - reach <= number <= high + reach
+
+
+def _numbers_of(fields: Iterable[str]) -> dict[int, float]:
+    return {j: number for j, field in enumerate(fields) if math.isfinite(number := loose_number(field))}
 
 
 def _numbers_below(rows: Sequence[Row], j: int) -> list[float]:
-    return [number for row in rows if j < len(row) and math.isfinite(number := _number(row[j]))]
+    return list(_numbers_of(row[j] for row in rows[:SAMPLED_ROWS] if j < len(row)).values())
+
+
+def numbers_in(rows: Sequence[Row]) -> int:
+    return sum(len(_numbers_of(row)) for row in rows[:SAMPLED_ROWS])
+
+
+def is_text(field: str) -> bool:
+    return is_word(field.replace(",", "."))
 
 
 def note_title(head: Sequence[Row], start: int, place: str) -> None:

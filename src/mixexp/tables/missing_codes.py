@@ -1,6 +1,7 @@
 """Codes that stand for a missing value: those that a user declares, and those that look the part."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -8,17 +9,28 @@ import numpy as np
 import pandas as pd
 
 from mixexp.support.arrays import Booleans, Floats
-from mixexp.tables.raw_column import RawColumn, find_column, loosely, plain, spell, to_number
+from mixexp.tables.raw_column import (
+    MAX_EXACT,
+    RawColumn,
+    find_column,
+    loose_number,
+    loosely,
+    plain,
+    spell,
+    to_number,
+)
+from mixexp.tables.value_labels import in_full
 
 Codes = str | float | Iterable[str | float]
 Missing = Codes | Mapping[str, Codes] | None
 """Codes for all columns, texts such as `income=-1,999`, or a mapping from columns to their codes."""
 
-USUAL_CODES = (-99, -999, -9999, -99999)
-# As surveys number their non-answers: 8 and 9, 97 to 99 and so on, or downwards from -1.
-SURVEY_CODE = re.compile(r"[89]|9+[5-9]|-\d+")
+USUAL_CODE = re.compile(r"-9+[6-9]")
+# As surveys number their non-answers: 6 to 9, 95 to 99 and so on, or downwards from -1.
+SURVEY_CODE = re.compile(r"[6-9]|9+[5-9]|-\d+")
 NON_ANSWER = re.compile(
-    r"refus|declin(ed|e) to|missing|unknown|inapplicable|\b(don.?t|do not|does not) know\b|^(dk|n/?a|niu|iap)\b"
+    r"refus(ed|al|es?$)|declin(ed|e) to|missing|unknown|inapplicable|\b(don.?t|do not|does not) know\b"
+    r"|^(dk|n/?a|niu|iap)\b"
     r"|\bno (answer|response|data)\b|\bnot (applicable|a(scertain|nswer|sk)ed|available|in universe|stated|reported)",
     re.IGNORECASE,
 )
@@ -29,7 +41,7 @@ def declared_codes(missing: Missing, frame: pd.DataFrame) -> dict[str | None, li
     if isinstance(missing, Mapping):
         pairs = [(str(name), _listed(codes)) for name, codes in missing.items()]
     else:
-        parts = (text.rpartition("=") for text in _listed(missing))
+        parts = (text.partition("=") if "=" in text else ("", "", text) for text in _listed(missing))
         pairs = [(name, next(csv.reader([codes], skipinitialspace=True))) for name, _, codes in parts]
     declared: dict[str | None, list[str]] = {None: []}
     for name, codes in pairs:
@@ -43,20 +55,33 @@ def _listed(codes: Codes | None) -> list[str]:
     return [] if codes is None else [spell(codes)]
 
 
-def resolved(codes: Sequence[str], raw: RawColumn) -> tuple[str, ...]:
-    """The codes, and for each Stata label among them the numbers that carry it."""
-    words = {loosely(code) for code in codes if np.isnan(to_number(code))}
-    labelled = (str(number) for number, label in raw.value_labels.items() if loosely(label) in words)
-    return tuple(dict.fromkeys([*codes, *labelled]))
+def codes_of(raw: RawColumn, declared: Mapping[str | None, Sequence[str]]) -> tuple[str, ...]:
+    """A column's codes, with every other way to write those that have a Stata label."""
+    own = declared.get(raw.name)
+    codes = [] if own == [] else [*declared[None], *(own or [])]
+    numbers, words = (
+        {*map(loose_number, codes)},
+        {loosely(code) for code in codes if math.isnan(to_number(code))},
+    )
+    spellings, taken = [], set()
+    for number, label in raw.value_labels.items():
+        # A label such as "1" may be another code, and one such as "other" may be shared.
+        names = [in_full(label, number), *([label] if math.isnan(to_number(label)) else [])]
+        if number in numbers or words & {*map(loosely, names)}:
+            spellings += [str(number), *names]
+        else:
+            taken.add(label)
+    return tuple(dict.fromkeys([*codes, *(text for text in spellings if text not in taken)]))
 
 
 def is_among(raw: RawColumn, codes: Sequence[str]) -> Booleans:
     """Which of the column's values are these codes, as numbers or as words in any case."""
-    marked = np.isin(raw.numbers, [to_number(code) for code in codes])
+    marked = np.isin(raw.numbers, [loose_number(code) for code in codes])
     if raw.has_long_integers:
-        marked &= np.isin(raw.texts, codes) | (np.abs(raw.numbers) < 1e15)
-    if codes:
-        marked[raw.is_word] = np.isin([*map(loosely, raw.words)], [*map(loosely, codes)])
+        marked &= np.isin(raw.texts, codes) | (np.abs(raw.numbers) < MAX_EXACT)
+    words = {loosely(code) for code in codes}
+    for i in np.flatnonzero(np.isnan(raw.numbers)) if codes else ():
+        marked[i] = loosely(raw.texts[i]) in words
     return marked
 
 
@@ -68,8 +93,13 @@ def refuse_suspects(raw: RawColumn, own_codes: Sequence[str] | None, has_kind: b
     suspects = [code for code in labels if code in present and NON_ANSWER.search(labels[code])]
     if own_codes is None and labels:
         suspects += _labelled_apart(present, labels)
-    if not has_kind and len(present) > 2 and present[0] in USUAL_CODES and present[1] >= 0:
-        suspects.append(int(present[0]))
+    negative = present[present < 0]
+    if (
+        not has_kind
+        and len(present) - len(negative) > 1
+        and all(USUAL_CODE.fullmatch(spell(code)) for code in negative.tolist())
+    ):
+        suspects += map(int, negative)
     if suspects:
         codes = sorted(set(suspects))
         named = ", ".join(f"{code} '{labels[code]}'" for code in codes if code in labels)
@@ -82,7 +112,7 @@ def refuse_suspects(raw: RawColumn, own_codes: Sequence[str] | None, has_kind: b
 
 
 def _labelled_apart(present: Floats, labels: Mapping[int, str]) -> list[int]:
-    """Labelled codes that lie far from the other values, or are negative among numbers that are not."""
+    """Labelled codes that lie far from the other values, or are negative among numbers that mostly are not."""
     is_labelled = np.isin(present, list(labels))
     is_special = np.array([bool(SURVEY_CODE.fullmatch(str(plain(code)))) for code in present], bool)
     # Zero is no such code. Where every value has a label, only the usual numbers of non-answers are.
@@ -93,5 +123,5 @@ def _labelled_apart(present: Floats, labels: Mapping[int, str]) -> list[int]:
     step = np.diff(ordinary).max(initial=1)
     stretch = np.append(0, np.diff(present) > step).cumsum()
     is_apart = ~np.isin(stretch, stretch[~doubtful])
-    is_negative = (present < 0) & (ordinary[0] >= 0) & (len(ordinary) > 2)
+    is_negative = (present < 0) & ((ordinary >= 0).sum() > 2 * (present < 0).sum())
     return [int(code) for code in present[doubtful & (is_apart | is_negative)]]

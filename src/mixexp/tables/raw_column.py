@@ -83,7 +83,12 @@ class RawColumn:
         dressed = sum(bool(DRESSED_NUMBER.fullmatch(word)) for word in self.words)
         plain_words = len(self.words) - dressed
         # Codes such as 1, 2, 3, R, S: a few of each sort, which recur.
-        are_codes = plain_words > 1 and len(numbers) <= FEW_CODES and not (numbers % 1).any() and not dressed
+        are_codes = (
+            plain_words > 1
+            and max(map(len, self.words)) <= 2
+            and len(numbers) <= FEW_CODES
+            and not (numbers % 1).any()
+        )
         recur = 2 * len(self.values) <= len(self.series)
         return bool(self.categories or plain_words > len(numbers) + dressed or (are_codes and recur))
 
@@ -170,6 +175,11 @@ def to_number(text: str) -> float:
         return np.nan if "_" in text else float(text.replace("−", "-"))
     except ValueError:
         return np.nan
+
+
+def loose_number(text: str) -> float:
+    """With a decimal point or comma."""
+    return to_number(text.replace(",", "."))
 
 
 def is_word(text: str) -> bool:

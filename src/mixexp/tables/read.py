@@ -126,7 +126,7 @@ def _read_parquet(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
         # pandas saves only the ends of a range as an index, and only the values of a category of numbers.
         ranges = [index for index in saved.get("index_columns", []) if isinstance(index, dict)]
         is_ordered = {
-            column["name"]: column["metadata"]["ordered"]
+            str(column["name"]): column["metadata"]["ordered"]
             for column in saved.get("columns", [])
             if column["pandas_type"] == "categorical"
         }
@@ -141,9 +141,9 @@ def _read_parquet(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]:
                     frame.index = (index["start"] + index["step"] * places).rename(index["name"])
             if named := [name for name in frame.index.names if name and name not in frame]:
                 frame = frame.reset_index(named)
-            undone = [name for name in is_ordered if name in frame and frame[name].dtype != "category"]
-            frame = frame.astype({name: "category" for name in undone if not is_ordered[name]})
-            frame.attrs["lost_orders"] = [name for name in undone if is_ordered[name]]
+            undone = [name for name in frame if str(name) in is_ordered and frame[name].dtype != "category"]
+            frame = frame.astype({name: "category" for name in undone if not is_ordered[str(name)]})
+            frame.attrs["lost_orders"] = [str(name) for name in undone if is_ordered[str(name)]]
             frame.index = (places + 1).rename("row")
             yield frame
 

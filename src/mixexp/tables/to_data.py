@@ -16,7 +16,7 @@ from mixexp.tables.column_choice import MAX_LEVELS, ColumnChoice, parse_choice
 from mixexp.tables.encoding import describe, encode
 from mixexp.tables.guess_kind import Tally, guess_kind
 from mixexp.tables.identifiers import what_else
-from mixexp.tables.missing_codes import Missing, declared_codes, is_among, refuse_suspects, resolved
+from mixexp.tables.missing_codes import Missing, codes_of, declared_codes, is_among, refuse_suspects
 from mixexp.tables.raw_column import LEAST_SPAN, RawColumn, find_column, plain, source_of, spell
 
 logger = logging.getLogger(__name__)
@@ -125,11 +125,10 @@ def _choose(
 
 
 def _without_missing(choice: ColumnChoice, declared: Mapping[str | None, Sequence[str]]) -> ColumnChoice:
-    raw, own = choice.raw, declared.get(choice.raw.name, [])
-    for code in own:
-        if not is_among(raw, resolved([code], raw)).any():
+    raw, codes = choice.raw, codes_of(choice.raw, declared)
+    for code in declared.get(raw.name, []):
+        if not is_among(raw, codes_of(raw, {None: [code]})).any():
             logger.warning("%s has no value '%s', which was declared missing.", raw.title, code)
-    codes = resolved([*declared[None], *own], raw)
     return replace(choice, raw=raw.without(is_among(raw, codes)), missing=codes)
 
 

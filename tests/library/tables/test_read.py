@@ -59,6 +59,8 @@ def same_table(left, right):
         SPACED.replace("10.25 ", "10.25\t\t").replace(" ", "\t"),
         "Markets of 2020\n\n" + SPACED,
         "Table 1: the markets of 2020, by size\n" + SPACED,
+        "# " + SPACED,
+        "# made in 2020 by hand\n" + SPACED,
         R_TABLE,
         R_TABLE.replace('"', ""),
         R_TABLE.replace(" ", "\t"),
@@ -106,12 +108,51 @@ def test_files_as_people_save_them_give_the_clean_table(tmp_path, text):
             "1990,1995,2000\n700,900,2100\n5000,6000,800\n",
             [["1990", "1995", "2000"], [700, 900, 2100], [5000, 6000, 800]],
         ),
+        ("t.csv", "survey wave\nWave 1\nWave 2\n", [["survey wave"], ["Wave 1"], ["Wave 2"]]),
+        ("t.txt", "school\n12 years\n16 years\n", [["school"], ["12 years"], ["16 years"]]),
+        ("t.txt", "state\nNew York\nNew Jersey\n", [["state"], ["New York"], ["New Jersey"]]),
+        ("t.txt", "the wave\ty\nWave 1\t1\nWave 2\t0\n", [["the wave", "y"], ["Wave 1", 1], ["Wave 2", 0]]),
+        (
+            "t.csv",
+            "Results\nQuestion 1,Question 2\nyes,no\nno,no\n",
+            [["Question 1", "Question 2"], ["yes", "no"], ["no", "no"]],
+        ),
+        (
+            "t.csv",
+            "name,x\n\nbob,refused\nal,1\ncy,2\n",
+            [["name", "x"], ["bob", "refused"], ["al", "1"], ["cy", "2"]],
+        ),
+        (
+            "t.csv",
+            "Rate, in %, BLS\nland,2019,2020\na,1.5,2\nb,3.5,4\n",
+            [["land", "2019", "2020"], ["a", 1.5, 2], ["b", 3.5, 4]],
+        ),
+        (
+            "t.csv",
+            "land,2000,2019\na,700,900\nb,9000,12000\n",
+            [["land", "2000", "2019"], ["a", 700, 900], ["b", 9000, 12000]],
+        ),
+        (
+            "t.csv",
+            "pay,hours\n1900,2100\n700,90\n9000,120\n",
+            [["pay", "hours"], [1900, 2100], [700, 90], [9000, 120]],
+        ),
+        (
+            "t.tsv",
+            'k\tnote\n1\t"a, b\nc, d\ne, f"\n2\t"g, h\ni, j"\n',
+            [["k", "note"], [1, "a, b\nc, d\ne, f"], [2, "g, h\ni, j"]],
+        ),
         ("t.csv", "1999,2000\n745,2666\n37737,80\n", [["1999", "2000"], [745, 2666], [37737, 80]]),
     ],
 )
 def test_spaces_and_years_are_taken_for_what_they_are(tmp_path, name, text, rows):
     table = read_table(write(tmp_path, text, name))
     assert [list(table), *table.to_numpy(object).tolist()] == rows
+
+
+def test_tabs_beside_spaces_between_numbers_are_unclear(tmp_path):
+    with pytest.raises(MixexpError, match="line 2 has tabs between some values and spaces"):
+        read_table(write(tmp_path, "year share\tname\n1990 47.3\tAsh\n1991 44.6\tElm\n", "t.dat"))
 
 
 @pytest.mark.parametrize("words", [("TRUE", "FALSE"), ("True", "False"), ("true", "false")])
@@ -195,7 +236,6 @@ def test_a_parquet_index_is_a_column_if_it_has_a_name(tmp_path, indexed):
         ("a,b\n$1.50,1\n$2.25,2\n", "is not a number"),
         ("a,b\ninf,1\n2,2\n", "infinite"),
         ("sex kids work\nf 1 0\nm 2\nf 0 1\n", "line 3 has 2 fields"),
-        ("year share\tname\n1990 47.3\tAsh\n1991 44.6\tElm\n", "tabs between some values and spaces"),
         ("country,gdp\nChad,1,5\nPeru,2,6\nFiji,3,4\n", "line 2 has 3 fields"),
         ("north,f,2.5\nsouth,m,1.5\nsouth,f,3.5\n", "names of the columns"),
         ("1990,2000\n1500,2100\n2400,1750\n", "names of the columns"),
@@ -204,6 +244,13 @@ def test_a_parquet_index_is_a_column_if_it_has_a_name(tmp_path, indexed):
             "n stage mass\n1 Adult, 1 egg 3.5\n2 Adult, 2 eggs 3.7\n3 Adult, 1 egg 3.2\n",
             "names of the columns",
         ),
+        ("t,wage\n1,10,15\n2,11,25\n3,12,35\n", "line 2 has 3 fields"),
+        ("male white .\nmale white 3\nfemale black 4\n", "names of the columns"),
+        ("1 male white\n2 male white\n3 female black\n", "names of the columns"),
+        ("Table 2: firms by sector, 2020\nsector,size\na,big\n", "names of the columns"),
+        ("city\tx\ty\nOhio\t3\t4\nIowa\t5\t6\nDistrict 9\t1\n", "line 4 has 2 fields"),
+        ("a,b\n" + "1,1\n2,1\n3,1\nrefused,1\n#DIV/0!,1\n" * 3, "'refused' is not a number"),
+        ("a,b\n-999,1\n-99,1\n1,1\n2,1\n", "a=-999,-99;"),
         ("Chad,1990\nPeru,1991\nFiji,1992\n", "names of the columns"),
         ("a;b\n2,5;1\n3,5;2\nrefused;1\n", "line 4, column 'a': 'refused' is not a number"),
         ('a,b\n1,"x\n2,y\n3,"x\n4,y\n', "line 2: .* stray double quote"),

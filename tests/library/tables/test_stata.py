@@ -156,3 +156,29 @@ def test_a_declaration_that_matches_nothing_is_pointed_out(caplog):
     assert "has no value '99'" in caplog.text
     with pytest.raises(MixexpError, match="Did you mean 'pay'"):
         to_data(table, missing="pya=99")
+
+
+def test_a_declared_code_is_missing_wherever_it_is_written_and_however():
+    path = stata(
+        [*PAY, 999999],
+        {999999: "refused"},
+        unit=np.resize([1, 2, -99], 101),
+        land=np.resize(["US", "NA"], 101),
+    )
+    fit = mixexp.Kernel().fit(path, ["x:binned:4", "land"], missing=["x=999999 (refused)", "NA"], seed=1)
+    assert fit.data.columns[1].levels == ("US",)
+    for written in (999999, "Refused", "999999 (refused)"):
+        assert fit.sample(9, given={"x": written}, seed=1)["x"].max() < max(PAY)
+    with pytest.raises(MixexpError, match="'unit' has missing values"):
+        mixexp.compare(path, ["kernel"], ["land"], cluster="unit", folds=2, missing=-99)
+
+
+def test_one_column_can_be_exempt_from_the_codes_of_all():
+    data = to_data(pd.DataFrame({"a": [1, 9], "b": [1, 9]}), missing=["9", "b="])
+    assert [column.levels for column in data.columns] == [(1,), (1, 9)]
+
+
+def test_declared_words_may_stand_among_decimal_commas(tmp_path):
+    (tmp_path / "t.csv").write_text("g;y\n1,5;1\nk.A.;2\nverweigert;1\n-99,9;1\nweiss nicht;2\n")
+    data = to_data(mixexp.read_table("t.csv"), missing={"g": ["k.A.", "verweigert", "weiss nicht", "-99,9"]})
+    assert data.columns[0].levels == (1.5,)
