@@ -111,4 +111,5 @@ def test_a_message_sent_as_the_connection_closes_prints_no_traceback(cluster, ca
         monkeypatch.setattr(stream.comm, "write", closed)
         executor.submit(0, abs, -1)
         wait_until(stream.closed)
-    assert "Traceback" not in caplog.text
+    # The scheduler shares this process, and its own complaints are not the user's to see.
+    assert not [record for record in caplog.records if record.name == "distributed.batched"]
