@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import mixexp
-from mixexp.experiments.populations.registry import KINDS
+from mixexp.experiments.populations.registry import POPULATIONS
 from mixexp.options.base import find_class
 from mixexp.prediction.request import Request
 from mixexp.probability.conditionals import probabilities
@@ -41,7 +41,7 @@ def main() -> None:
     logging.disable(logging.WARNING)  # a few fresh rows lie beyond each sample's range
     results = []
     for kind, conditionals in DESIGNS.items():
-        truth = find_class(kind, KINDS, mixexp.Population)().truth(N)
+        truth = find_class(kind, POPULATIONS, mixexp.Population)().truth(N)
         for seed in range(parser.parse_args().samples):
             rng = np.random.default_rng(seed)
             data, fresh = truth.draw_data(N, rng), truth.sample(2000, rng)
