@@ -22,10 +22,12 @@ Finished = list[tuple[Task, Record]]
 
 def refuse_reread_inputs(plan: Plan, folder: Path, redone: Booleans) -> None:
     """Stop before rows from two readings of a file meet in one table."""
-    keys = {key for key, again in zip(plan.jobs, redone, strict=True) if not again}
+    if not plan.manifest.inputs:
+        return
+    store, keys = Store(folder), {key for key, again in zip(plan.jobs, redone, strict=True) if not again}
     for label in plan.config.populations:
-        if older := older_fits(plan, label, folder, keys):
-            alike = has_the_same_sample(plan, label, folder, older)
+        if older := older_fits(plan, label, store, keys):
+            alike = has_the_same_sample(plan, label, store, older)
             if not (_has_the_same_errors(older) if alike is None else alike):
                 raise MixexpError(
                     f"An earlier mixexp made the fits of {folder} on '{label}', and this one reads its file "
@@ -33,11 +35,11 @@ def refuse_reread_inputs(plan: Plan, folder: Path, redone: Booleans) -> None:
                 )
 
 
-def older_fits(plan: Plan, population: str, folder: Path, keys: set[str]) -> Finished:
+def older_fits(plan: Plan, population: str, store: Store, keys: set[str]) -> Finished:
     """Those that another release finished, if the population has an input file."""
     if not any(input_files(plan.config.populations[population].model_dump())):
         return []
-    manifest, release, store = read_manifest(folder), plan.manifest.versions["mixexp"], Store(folder)
+    manifest, release = read_manifest(store.folder), plan.manifest.versions["mixexp"]
     current = (
         {each.tag for each in manifest.environments if each.versions["mixexp"] == release} if manifest else ()
     )
@@ -52,11 +54,10 @@ def older_fits(plan: Plan, population: str, folder: Path, keys: set[str]) -> Fin
     ]
 
 
-def has_the_same_sample(plan: Plan, population: str, folder: Path, older: Finished) -> bool | None:
+def has_the_same_sample(plan: Plan, population: str, store: Store, older: Finished) -> bool | None:
     """Whether a stored fit has the columns and rows that it would have today. None if none is stored."""
     from mixexp.fit_file import decode
 
-    store = Store(folder)
     for task, _ in older:
         if content := store.content(task.job.key, task.replicate):
             truth = plan.config.populations[population].truth(task.job.n)

@@ -26,6 +26,7 @@ class StoredSketches:
     def __init__(self, path: Path, run: RunFolder | None) -> None:
         self.path, self.run = path, run
         self._truths = truth_sketches(path) if run else {}
+        self._sketchers: dict[tuple[str, int], Sketcher] = {}
         self._named: set[str | None] = {None}
 
     def truth(self, arms: Collection[Arm], purpose: str | None) -> TruthSketch | None:
@@ -33,9 +34,9 @@ class StoredSketches:
         first = next(iter(arms))
         try:
             if first.key not in self._truths:
-                population = self._population(first)
-                sketcher = Sketcher(Integrator(population.truth(first.n)))
-                self._truths[first.key] = sketcher.of_truth(population.minimax_rate(first.n))
+                sketcher = self._sketcher(first)
+                rate = self._plan.config.populations[first.population].minimax_rate(first.n)
+                self._truths[first.key] = sketcher.of_truth(rate)
         except MixexpError as error:
             self._leave_out(purpose, error)
         return self._truths.get(first.key)
@@ -57,7 +58,7 @@ class StoredSketches:
             self._leave_out(purpose, error)
             return None
         try:
-            return Sketcher(Integrator(self._population(arm).truth(arm.n))).of_fit(fit, replicate)
+            return self._sketcher(arm).of_fit(fit, replicate)
         except MixexpError:  # m needs no truth
             return FitSketch(m=components(fit))
 
@@ -71,6 +72,11 @@ class StoredSketches:
         """What the stored config would run today."""
         return make_plan(load_config(self._folder().path / "config.yaml", may_import=False))
 
+    def _sketcher(self, arm: Arm) -> Sketcher:
+        if (place := (arm.population, arm.n)) not in self._sketchers:
+            self._sketchers[place] = Sketcher(Integrator(self._population(arm).truth(arm.n)))
+        return self._sketchers[place]
+
     def _population(self, arm: Arm) -> Population:
         """Only if it is still the one that was run."""
         keys = {each.key for each in self._folder().plan.arms if each.population == arm.population}
@@ -80,8 +86,9 @@ class StoredSketches:
             raise MixexpError(
                 f"The population '{arm.population}' or its input file has changed since the run."
             )
-        older = older_fits(self._plan, arm.population, self.path, keys)
-        if older and not has_the_same_sample(self._plan, arm.population, self.path, older):
+        store = self._folder().store
+        older = older_fits(self._plan, arm.population, store, keys)
+        if older and not has_the_same_sample(self._plan, arm.population, store, older):
             raise MixexpError(
                 f"No stored fit shows that '{arm.population}' is still read as it was for the run."
             )

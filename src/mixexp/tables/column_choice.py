@@ -1,6 +1,5 @@
 """Columns as users choose them: `NAME[:KIND[:RANGE]]`."""
 
-import csv
 import math
 from dataclasses import dataclass
 
@@ -8,7 +7,15 @@ import pandas as pd
 
 from mixexp.columns import Level
 from mixexp.support.errors import MixexpError, suggest
-from mixexp.tables.raw_column import RawColumn, find_column, is_long_integer, match_name, plain, to_number
+from mixexp.tables.raw_column import (
+    RawColumn,
+    find_column,
+    is_long_integer,
+    match_name,
+    plain,
+    split_list,
+    to_number,
+)
 from mixexp.tables.value_labels import ambiguity, meanings
 
 KINDS = ("ordered", "unordered", "count", "continuous", "semicontinuous", "binned")
@@ -44,7 +51,7 @@ class ColumnChoice:
             if low is None or high is None or low % 1 or high % 1 or high - low >= MAX_LEVELS:
                 raise self.error(f"levels need two whole numbers, like 1..45, at most {MAX_LEVELS:,} apart.")
             return tuple(range(int(low), int(high) + 1))
-        texts = [text.strip() for text in next(csv.reader([self.range], skipinitialspace=True))]
+        texts = split_list(self.range)
         labels = [(label, code) for code, label in self.raw.value_labels.items()]
         numbers = []
         for text, codes in zip(texts, meanings(texts, labels, self.raw.value_labels), strict=True):

@@ -103,8 +103,7 @@ def _refuse_grouping_points(path: Path, separator: str, start: int) -> None:
 
 def _tidy(raw: RawColumn, separator: str, keep_text: bool) -> pd.Series:
     """Strip the fields and turn decimal commas into points. An unclear 1,234 is left for a message."""
-    texts = raw.texts
-    words = [texts[i] for i in np.flatnonzero(raw.is_word)]
+    texts, words = raw.texts, raw.words
     commas = [word for word in words if "," in word]
     # Other words may be codes for missing values, which are not known here.
     if (

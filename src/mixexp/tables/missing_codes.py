@@ -1,6 +1,5 @@
 """Codes that stand for a missing value: those that a user declares, and those that look the part."""
 
-import csv
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +16,7 @@ from mixexp.tables.raw_column import (
     loosely,
     plain,
     spell,
+    split_list,
     to_number,
 )
 from mixexp.tables.value_labels import in_full
@@ -42,7 +42,7 @@ def declared_codes(missing: Missing, frame: pd.DataFrame) -> dict[str | None, li
         pairs = [(str(name), _listed(codes)) for name, codes in missing.items()]
     else:
         parts = (text.partition("=") if "=" in text else ("", "", text) for text in _listed(missing))
-        pairs = [(name, next(csv.reader([codes], skipinitialspace=True))) for name, _, codes in parts]
+        pairs = [(name, split_list(codes)) for name, _, codes in parts]
     declared: dict[str | None, list[str]] = {None: []}
     for name, codes in pairs:
         declared.setdefault(find_column(frame, name).name if name else None, []).extend(map(spell, codes))

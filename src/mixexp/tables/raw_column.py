@@ -1,5 +1,6 @@
 """One column of a user's table, as its distinct values read both as numbers and as text."""
 
+import csv
 import math
 import re
 import unicodedata
@@ -65,7 +66,7 @@ class RawColumn:
             and {*map(str.casefold, self.words)} <= {*TRUTH_VALUES}
         )
 
-    @property
+    @cached_property
     def words(self) -> list[str]:
         return [self.texts[i] for i in np.flatnonzero(self.is_word)]
 
@@ -189,6 +190,11 @@ def is_word(text: str) -> bool:
 
 def is_long_integer(text: str) -> bool:
     return text.lstrip("+-").isdecimal() and abs(float(text)) >= MAX_EXACT
+
+
+def split_list(text: str) -> list[str]:
+    """`a,b,c`, quoted as in CSV where an item holds a comma."""
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True))]
 
 
 def plain(number: float) -> int | float:
