@@ -41,7 +41,8 @@ cdef struct Column:
 
     int first_term          # as a regressor of later columns
     int terms
-    int steps
+    int steps               # of a discrete column's score
+    int knots               # of an interpolated score
     const double* cuts
     const double* scores
     double clip_low

@@ -75,7 +75,10 @@ cdef class Model:
     cdef describe_regressor(self, int j, regressor):
         cdef Column* column = &self.mix.columns[j]
         column.terms = regressor.terms
-        column.steps = len(regressor.scores)
+        if len(regressor.cuts) == len(regressor.scores):
+            column.knots = len(regressor.scores)
+        else:
+            column.steps = len(regressor.scores)
         column.cuts = <double*> self.keep(regressor.cuts)
         column.scores = <double*> self.keep(regressor.scores)
         column.clip_low, column.clip_high = regressor.clip

@@ -25,8 +25,8 @@ cdef inline void refill_column(Mixture* mix, const Column* column, Py_ssize_t ro
 
 
 cdef inline int step_of(const Column* column, double value) noexcept nogil:
-    """The number of cuts below the value."""
-    cdef int low = 0, high = column.steps - 1, middle
+    """The number of cuts below the value. The last knot of an interpolated score does not count."""
+    cdef int low = 0, high = column.steps + column.knots - 1, middle
     while low < high:
         middle = (low + high) // 2
         if column.cuts[middle] < value:

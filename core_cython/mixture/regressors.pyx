@@ -29,6 +29,8 @@ cdef void set_regressors(Mixture* mix, const Column* column, Py_ssize_t row, dou
         return
     if column.steps:
         score = column.scores[step_of(column, value)]
+    elif column.knots:
+        score = interpolated_score(column, value)
     else:
         score = min(max(value, column.clip_low), column.clip_high)
     if column.projection != NULL:
@@ -40,6 +42,12 @@ cdef void set_regressors(Mixture* mix, const Column* column, Py_ssize_t row, dou
     for term in range(column.terms):
         out[term * mix.stride] = current
         previous, current = current, (score * current - sqrt(term + 1.0) * previous) / sqrt(term + 2.0)
+
+
+cdef inline double interpolated_score(const Column* column, double value) noexcept nogil:
+    cdef int right = max(step_of(column, value), 1), left = right - 1
+    cdef double share = (value - column.cuts[left]) / (column.cuts[right] - column.cuts[left])
+    return column.scores[left] + min(max(share, 0.0), 1.0) * (column.scores[right] - column.scores[left])
 
 
 cdef double simulate(

@@ -57,7 +57,10 @@ class Regressor:
     """Where a discrete column's latent passes from one step of its score to the next."""
 
     scores: Floats = field(default_factory=lambda: np.empty(0))
-    """The score of each step, or each category's dummy (-1 for none). Empty where the latent is the score."""
+    """The score of each step, or each category's dummy (-1 for none). Empty where the latent is the score.
+
+    With as many cuts as scores, the score is interpolated between the cuts, and is flat beyond them.
+    """
 
     clip: tuple[float, float] = (-FAR, FAR)
     floor: float = -FAR

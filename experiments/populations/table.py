@@ -29,7 +29,7 @@ class Table(Population):
     """Codes that stand for a missing value. If there are any, incomplete rows are left out."""
 
     def truth(self, n: int) -> Truth:
-        data = to_data(read_table(self.path), self.columns, self.count, self.missing)
+        data = to_data(read_table(self.path), self.columns, self.count, self.missing, is_population=True)
         if self.missing:
             data = require_complete_rows(data, f"The population {self.path}", least=1)
         for column, lacking in zip(data.columns, data.counts @ np.isnan(data.rows), strict=True):

@@ -67,6 +67,8 @@ class Ordered(Levelled):
     levels : sequence of numbers or labels
     bins : Bins, optional
         Set when each level is the median of a range of values, and stands for all of them.
+    inferred : bool, default False
+        Set when the levels are just the numbers that a table held. A query may then give others.
 
     Examples
     --------
@@ -76,6 +78,7 @@ class Ordered(Levelled):
 
     kind: Literal["ordered"] = "ordered"
     bins: Bins | None = None
+    inferred: bool = False
 
 
 class Unordered(Levelled):
@@ -101,6 +104,8 @@ class Count(BaseColumn):
     Parameters
     ----------
     name : str
+    inferred : bool, default False
+        As for `Ordered`.
 
     Examples
     --------
@@ -109,6 +114,7 @@ class Count(BaseColumn):
     """
 
     kind: Literal["count"] = "count"
+    inferred: bool = False
 
 
 class Continuous(BaseColumn):
@@ -184,11 +190,52 @@ class Semicontinuous(BaseColumn):
     bound: float = 0.0
 
 
-Column = Annotated[Ordered | Unordered | Count | Continuous | Semicontinuous, Field(discriminator="kind")]
+class Numeric(BaseColumn):
+    """Numbers as a table holds them: point masses at heavily tied values, and a density elsewhere.
+
+    A value is its own code. Estimators learn a map from it to the real line.
+
+    Parameters
+    ----------
+    name : str
+    lower, upper : float, optional
+        No value lies beyond these, and one lies at them only if they are among the atoms.
+    atoms : sequence of float, optional
+        The values that have a probability of their own, in rising order.
+    whole : bool, default False
+        Samples and quantiles are rounded to whole numbers.
+
+    Examples
+    --------
+    >>> atoms_of(Numeric(name="share", lower=0, upper=1, atoms=(1,))).tolist()
+    [1.0]
+    """
+
+    kind: Literal["numeric"] = "numeric"
+    lower: float | None = None
+    upper: float | None = None
+    atoms: tuple[float, ...] = ()
+    whole: bool = False
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -np.inf if self.lower is None else self.lower, np.inf if self.upper is None else self.upper
+
+
+Column = Annotated[
+    Ordered | Unordered | Count | Continuous | Semicontinuous | Numeric, Field(discriminator="kind")
+]
 
 
 def is_discrete(column: Column) -> bool:
     return isinstance(column, Levelled | Count)
+
+
+def atoms_of(column: Column) -> Floats:
+    """The values at which a column with a density has a point mass."""
+    if isinstance(column, Semicontinuous):
+        return np.array([column.bound])
+    return np.array(column.atoms if isinstance(column, Numeric) else (), dtype=float)
 
 
 def bins_of(column: Column) -> Bins | None:

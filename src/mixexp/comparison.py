@@ -11,13 +11,14 @@ from mixexp.data import Data, distinct_rows
 from mixexp.density import Conditional, conditional_at
 from mixexp.diagnostics.convergence import chains_agree
 from mixexp.estimators.choice import build_estimator, default_label, read_choice
-from mixexp.fit import Estimator, Fit, refuse_in_advance, settle_seed
+from mixexp.fit import Estimator, Fit, as_taken, refuse_in_advance, settle_seed
 from mixexp.prediction.request import Names, find_columns
 from mixexp.probability.constraints import checked_constraints
 from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats, Integers
 from mixexp.support.cores import one_blas_thread
 from mixexp.support.errors import MixexpError
+from mixexp.support.progress import showing_progress
 from mixexp.tables.missing_codes import Missing, codes_of, declared_codes, is_among
 from mixexp.tables.raw_column import find_column
 from mixexp.tables.read import Table, as_frame
@@ -73,13 +74,15 @@ def compare(
     'linear'
     """
     data, units = _read(as_frame(table), columns, count, missing, cluster)
-    announce(data)
     targets, others = find_columns(data.columns, target, given)
     conditional = conditional_at(data.columns, targets + others) if len(targets) == 1 else None
-    labelled = {
-        label: _prepared(label, estimator, data, conditional)
-        for label, estimator in _labelled(estimators).items()
-    }
+    labelled = {label: _aimed(estimator, conditional) for label, estimator in _labelled(estimators).items()}
+    data, units = as_taken(data, labelled.values()), as_taken(units, labelled.values())
+    announce(data)
+    for label, estimator in labelled.items():
+        _refuse_another_conditional(label, estimator.conditional(data.columns), conditional)
+        refuse_in_advance(estimator, data.columns)
+        checked_constraints(estimator.constraints, data)
     split_seed, *fit_seeds = np.random.SeedSequence(settle_seed(seed)).generate_state(1 + MAX_FOLDS).tolist()
     held_out = _held_out(units, cluster is not None, folds, np.random.default_rng(split_seed))
     rows = units.rows[:, : len(data.columns)]
@@ -93,7 +96,8 @@ def compare(
         groups.append(units.rows[tested, -1])
         for label, estimator in labelled.items():
             logger.info("Fold %d of %d: %s", fold, folds, label)
-            fit = Fit.compute(estimator, training, fit_seed)
+            with showing_progress():
+                fit = Fit.compute(estimator, training, fit_seed)
             _refuse_another_conditional(label, fit.density.only, conditional)
             if not chains_agree(fit.estimate.statistics):
                 logger.warning("The chains of %s have not converged in fold %d.", label, fold)
@@ -138,14 +142,9 @@ def _with_label(estimator: Estimator | str) -> tuple[str, Estimator]:
     return default_label(estimator.kind, options), estimator
 
 
-def _prepared(label: str, estimator: Estimator, data: Data, scored: Conditional | None) -> Estimator:
-    """Aim it at the conditional that is scored, and refuse it before any work if it cannot be fitted."""
+def _aimed(estimator: Estimator, scored: Conditional | None) -> Estimator:
     estimator = estimator.for_own_data()
-    estimator = estimator.aimed_at(scored) if scored else estimator
-    _refuse_another_conditional(label, estimator.conditional(data.columns), scored)
-    refuse_in_advance(estimator, data.columns)
-    checked_constraints(estimator.constraints, data)
-    return estimator
+    return estimator.aimed_at(scored) if scored else estimator
 
 
 def _refuse_another_conditional(label: str, own: Conditional | None, scored: Conditional | None) -> None:

@@ -51,6 +51,12 @@ class Data:
         """The positions of the rows at so many evenly spaced quantiles of the sorted sample."""
         return np.searchsorted(self.counts.cumsum(), (np.arange(count) + 0.5) * self.n / count)
 
+    def tally(self, j: int) -> tuple[Floats, Floats]:
+        """A column's distinct observed codes, and how often each occurs."""
+        seen = ~np.isnan(self.rows[:, j])
+        codes, which = np.unique(self.rows[seen, j], return_inverse=True)
+        return codes, np.bincount(which, weights=self.counts[seen]).astype(float)
+
     def select(self, positions: Sequence[int]) -> Self:
         """The same sample on some of its columns."""
         return self.from_rows([self.columns[j] for j in positions], self.rows[:, positions], self.counts)

@@ -74,6 +74,10 @@ class Density(ABC):
             result[block] = log_mean_exp(self.log_prob(rows[block]))
         return result
 
+    def is_exact(self, rows: Floats) -> bool:
+        """Whether `log_prob` sums out what these rows lack without any error of simulation."""
+        return not self.marginal_error
+
     def grid(self, axes: Axes) -> Floats:
         """The posterior mean on a product grid, with an axis for each column that is not summed out."""
         shape = [len(axis) for axis in axes if axis is not None]

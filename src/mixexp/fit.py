@@ -8,7 +8,7 @@ from __future__ import annotations
 import logging
 import secrets
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -29,6 +29,7 @@ from mixexp.registry import ESTIMATORS
 from mixexp.support.cores import one_blas_thread
 from mixexp.support.errors import MixexpError
 from mixexp.support.files import write_whole
+from mixexp.support.progress import showing_progress
 from mixexp.support.seeds import global_seed
 
 if TYPE_CHECKING:
@@ -99,6 +100,10 @@ class Estimator(Kind):
     def check(self, columns: Sequence[Column]) -> None:
         """Raise a MixexpError, before any work starts, if these columns cannot be fitted."""
 
+    def takes_numeric(self, name: str) -> bool:
+        """Whether this column may be `Numeric`. If not, it is inferred as one of the kinds that users declare."""
+        return False
+
     def stored_bytes(self, columns: Sequence[Column]) -> int:
         """About how large an estimate is, so that one too large for memory is refused in advance."""
         return 0
@@ -149,9 +154,10 @@ class Estimator(Kind):
         from mixexp.tables.to_data import announce, to_data
 
         estimator = self.for_own_data()
-        data = to_data(as_frame(table), columns, count, missing)
+        data = as_taken(to_data(as_frame(table), columns, count, missing), [estimator])
         announce(data)
-        fit = Fit.compute(estimator, data, settle_seed(seed))
+        with showing_progress():
+            fit = Fit.compute(estimator, data, settle_seed(seed))
         diagnosis = fit.diagnose()
         logger.log(logging.INFO if diagnosis.is_sound else logging.WARNING, "%s", diagnosis.verdict)
         return fit
@@ -165,6 +171,16 @@ class Estimator(Kind):
         chosen = {name: getattr(self, name) for name in self.model_fields_set}
         unset = {name: value for name, value in defaults.items() if chosen.get(name) is None}
         return build(type(self), chosen | unset, self.kind)
+
+
+def as_taken(data: Data, estimators: Collection[Estimator]) -> Data:
+    """With kinds of columns that all of these estimators, and their constraints, can take."""
+    from mixexp.tables.narrowing import narrowed
+
+    constrained = {word for estimator in estimators for text in estimator.constraints for word in split(text)}
+    return narrowed(
+        data, lambda name: name not in constrained and all(e.takes_numeric(name) for e in estimators)
+    )
 
 
 def refuse_in_advance(estimator: Estimator, columns: Sequence[Column]) -> None:

@@ -15,7 +15,7 @@ from mixexp.data import Data
 from mixexp.estimate import Estimate, Variable
 from mixexp.support.errors import MixexpError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HDF5_FORMAT = ("v110", "v110")  # the oldest with compact chunks and checksums on its own structure
 GROUPS = ("parameters", "posterior", "trace")
 COLUMNS = TypeAdapter(tuple[Column, ...])

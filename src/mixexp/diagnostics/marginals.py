@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc
 
-from mixexp.columns import Levelled, Semicontinuous, is_discrete, positions
+from mixexp.columns import Levelled, atoms_of, is_discrete, positions
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.probability.conditionals import Target
@@ -72,7 +72,7 @@ def _marginal(density: Density, data: Data, j: int, simulated: Floats | None) ->
         cells = [spell(value) for value in decode(column, edges).tolist()]
         ends = np.full(len(cells) + 1, np.nan)
     else:
-        edges = _edges(values, data, column.bound if isinstance(column, Semicontinuous) else None)
+        edges = _edges(values, data, atoms_of(column))
         ends = np.concatenate([[values.min()], edges, [values.max()]])
         cells = [f"{low:.4g}..{high:.4g}" if low < high else f"{high:.4g}" for low, high in pairwise(ends)]
     observed = _shares(values, data.counts, edges)[: len(cells)]
@@ -97,10 +97,11 @@ def _fitted(density: Density, data: Data, j: int, edges: Floats) -> Floats:
     return np.asarray(states.counts @ shares / states.n)
 
 
-def _edges(values: Floats, data: Data, bound: float | None) -> Floats:
-    """Upper ends of cells of about equal weight, halfway between observed values, and one at a point mass."""
+def _edges(values: Floats, data: Data, atoms: Floats) -> Floats:
+    """Upper ends of cells of about equal weight, halfway between observed values, or at an atom below them all."""
     distinct, which = np.unique(values, return_inverse=True)
     cumulative = np.bincount(which, data.counts).cumsum()
     last = np.searchsorted(cumulative, np.arange(1, CELLS) * data.n / CELLS)
     edges = (distinct[last] + distinct[np.minimum(last + 1, len(distinct) - 1)]) / 2
-    return np.unique(edges if bound is None else np.append(edges[distinct[last] > bound], bound))
+    floor = atoms[atoms <= distinct[0]][:1]
+    return np.union1d(edges[(distinct[last] > floor.max(initial=-np.inf)) & (edges < distinct[-1])], floor)

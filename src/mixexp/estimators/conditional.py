@@ -29,6 +29,9 @@ class ConditionalEstimator(Estimator):
             return None
         return conditional_at(columns, self.places(columns))
 
+    def takes_numeric(self, name: str) -> bool:
+        return name != self.target
+
     def aimed_at(self, conditional: Conditional, *, only_if_needed: bool = False) -> Self:
         if only_if_needed and (self.can_be_joint or self.target is not None):
             return self

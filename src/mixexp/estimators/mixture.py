@@ -10,7 +10,7 @@ from mixexp.columns import is_discrete
 from mixexp.core_cython.mixture.spec import ColumnSpec, Moves
 from mixexp.data import Data
 from mixexp.estimate import Estimate
-from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, line_moments
+from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, line_moments, plain_coordinate
 from mixexp.estimators.latent.diagonal import DiagonalDensity
 from mixexp.estimators.latent.estimator import MixtureBase, gamma_from_mode
 from mixexp.support.arrays import Floats
@@ -53,7 +53,7 @@ class Mixture(MixtureBase):
     def coordinates(self, data: Data) -> list[Coordinate]:
         """Discrete columns keep the scale of their ranks, as in the paper; the others are standardised."""
         return [
-            Coordinate(column, j) if is_discrete(column) else Coordinate(column, j, *line_moments(data, j))
+            Coordinate(column, j) if is_discrete(column) else plain_coordinate(data, j)
             for j, column in enumerate(data.columns)
         ]
 

@@ -11,7 +11,7 @@ from mixexp.columns import Column, Unordered, positions
 from mixexp.core_cython.mixture.spec import ColumnSpec, Moves, Pooling
 from mixexp.data import Data
 from mixexp.estimate import Estimate
-from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, line_moments, tally
+from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, plain_coordinate
 from mixexp.estimators.latent.cut_points import with_cut_points
 from mixexp.estimators.latent.density import LatentDensity
 from mixexp.estimators.latent.estimator import MixtureBase, Positive, Prior, gamma_from_mode
@@ -82,17 +82,11 @@ class RegressionMixture(MixtureBase):
                 f"regression_mixture takes at most {MAX_COLUMNS} columns, not {len(columns)}. "
                 "Pick fewer, or use the estimator `mixture`."
             )
-        if self.order is not None and sorted(positions(columns, self.order)) != list(range(len(columns))):
-            raise MixexpError(f"`order` must name every column once: {', '.join(c.name for c in columns)}.")
+        check_order(self.order, columns)
 
     def coordinates(self, data: Data) -> list[Coordinate]:
         order = default_order(data) if self.order is None else positions(data.columns, self.order)
-        plain = [
-            Coordinate(data.columns[j], j)
-            if isinstance(data.columns[j], Unordered)
-            else Coordinate(data.columns[j], j, *line_moments(data, j))
-            for j in order
-        ]
+        plain = [plain_coordinate(data, j) for j in order]
         coordinates: list[Coordinate] = []
         for place, coordinate in enumerate(plain):
             spaced = (
@@ -138,16 +132,21 @@ class RegressionMixture(MixtureBase):
         )
 
 
+def check_order(order: Sequence[str] | None, columns: Sequence[Column]) -> None:
+    if order is not None and sorted(positions(columns, order)) != list(range(len(columns))):
+        raise MixexpError(f"`order` must name every column once: {', '.join(c.name for c in columns)}.")
+
+
 def default_order(data: Data) -> list[int]:
     """Unordered columns have no regressors of their own, and fine columns explain coarse ones best."""
 
     def key(j: int) -> tuple[bool, float, str]:
-        _, counts = tally(data, j)
-        shares = counts / counts.sum()
-        return (
-            not isinstance(data.columns[j], Unordered),
-            round(shares @ np.log(shares), 9),
-            data.columns[j].name,
-        )
+        return not isinstance(data.columns[j], Unordered), -round(entropy(data, j), 9), data.columns[j].name
 
     return sorted(range(len(data.columns)), key=key)
+
+
+def entropy(data: Data, j: int) -> float:
+    _, counts = data.tally(j)
+    shares = counts / counts.sum()
+    return float(-shares @ np.log(shares))

@@ -2,60 +2,38 @@
 
 import logging
 import math
-import os
-import threading
-import time
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from mixexp.columns import Column
 from mixexp.data import Data
 from mixexp.diagnostics.convergence import chains_agree, convergence_statistics
 from mixexp.estimate import Estimate, Variable
+from mixexp.estimators.chains import Chain, gather, run_chain, side_by_side, stream
 from mixexp.fit import Estimator
-from mixexp.support.cores import usable_cores
+from mixexp.support.progress import progress
 
 logger = logging.getLogger(__name__)
 
 MAX_ITERATIONS = 100_000_000
 Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
-Traces = Mapping[str, NDArray[Any]]
 
-# The core returns to Python about this often, which is when Ctrl-C is noticed.
-SECONDS_PER_CALL = 0.1
 # Automatic lengthening starts from the budget halved this many times.
 DOUBLINGS = 5
 DEFAULT_BUDGET = 320_000
-
-
-class Chain(Protocol):
-    """One Markov chain. How its iterations are split into calls must not change its path."""
-
-    def advance(self, iterations: int, burning_in: bool) -> Traces | NDArray[Any]:
-        """Run so many iterations. It may adapt while burning in, and runs in parallel if it frees the GIL.
-
-        Returns the value after each iteration of every quantity to watch, by name. A bare array is m.
-        """
-
-    def draw(self) -> dict[str, Variable]:
-        """A copy of the current state. Axes may differ in length from draw to draw."""
-
-    def acceptance(self) -> dict[str, float]:
-        """The acceptance rate of each Metropolis move since burn-in."""
 
 
 class SampledEstimator(Estimator):
     """An estimator that averages over draws of Markov chains. Subclasses write `start` and `density`.
 
     It adds burn-in, thinning, parallel chains, and ESS and R-hat of whatever the chains trace. A chain is any
-    object with the three methods of `Chain`.
+    object with the three methods of `mixexp.estimators.chains.Chain`.
 
     Parameters
     ----------
@@ -145,7 +123,7 @@ class SampledEstimator(Estimator):
 
     def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
         parameters = self.parameters(data)
-        chains = [self.start(data, parameters, _chain_rng(seed, index)) for index in range(self.chains)]
+        chains = [self.start(data, parameters, stream(seed, index)) for index in range(self.chains)]
         done, burn_in, total = 0, self.first_burn_in(data), self._first_length(data)
         while True:
             estimate = self._extend(chains, data, parameters, burn_in, total - done - burn_in, total)
@@ -181,86 +159,15 @@ class SampledEstimator(Estimator):
     ) -> Estimate:
         """Run every chain further, and make an estimate from this stretch alone."""
         keep = min(length, math.ceil(self.keep / self.chains))
-        stretches = _run_chains(chains, burn_in, length, keep)
-        traces = {
-            name: Variable(np.stack([stretch.traces[name] for stretch in stretches]), ("chain", "iteration"))
-            for name in stretches[0].traces
-        }
+        with progress(f"{total:,} iterations") as advance:
+            jobs = [partial(run_chain, chain, burn_in, length, keep) for chain in chains]
+            posterior, traces = gather(side_by_side(jobs, advance))
         rates = [chain.acceptance() for chain in chains]
         estimate = Estimate(
             parameters,
-            _stack([stretch.draws for stretch in stretches]),
+            posterior,
             traces,
             {f"accept_{move}": float(np.mean([rate[move] for rate in rates])) for move in rates[0]},
         )
         convergence = convergence_statistics(data, self.density(data, estimate), traces, self.chains)
         return replace(estimate, statistics={"iterations": total, **convergence, **estimate.statistics})
-
-
-def _chain_rng(seed: np.random.SeedSequence, index: int) -> np.random.Generator:
-    # Not `seed.spawn`, which would give other streams the second time that the same seed is used.
-    child = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, index))
-    return np.random.Generator(np.random.SFC64(child))
-
-
-@dataclass
-class _Stretch:
-    traces: Traces
-    draws: list[dict[str, Variable]]
-
-
-def _run_chains(chains: list[Chain], burn_in: int, length: int, keep: int) -> list[_Stretch]:
-    stop = threading.Event()
-    # A run's workers set OMP_NUM_THREADS to 1, as do many clusters.
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    threads = min(len(chains), int(limit) if limit.isdigit() else usable_cores())
-    if threads <= 1:
-        return [_run_chain(chain, burn_in, length, keep, stop) for chain in chains]
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            return list(pool.map(lambda chain: _run_chain(chain, burn_in, length, keep, stop), chains))
-        finally:
-            stop.set()
-
-
-def _run_chain(chain: Chain, burn_in: int, length: int, keep: int, stop: threading.Event) -> _Stretch:
-    most = 1
-
-    def advance(iterations: int, burning_in: bool) -> None:
-        nonlocal most
-        while iterations:
-            if stop.is_set():
-                raise KeyboardInterrupt
-            step, began = min(iterations, most), time.perf_counter()
-            traced = chain.advance(step, burning_in)
-            pace = step / max(time.perf_counter() - began, 1e-6)
-            most = max(1, min(4 * most, int(pace * SECONDS_PER_CALL)))
-            iterations -= step
-            if not burning_in:
-                pieces.append(traced if isinstance(traced, Mapping) else {"m": traced})
-
-    pieces: list[Traces] = []
-    draws = []
-    advance(burn_in, True)
-    for gap in np.diff(np.arange(keep + 1) * length // keep).tolist():
-        advance(gap, False)
-        draws.append(chain.draw())
-    return _Stretch({name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}, draws)
-
-
-def _stack(chains: list[list[dict[str, Variable]]]) -> dict[str, Variable]:
-    """Arrays with leading axes chain and draw, NaN where a draw has fewer components than the largest."""
-    draws = [draw for chain in chains for draw in chain]
-    stacked = {}
-    for name, first in draws[0].items():
-        arrays = [draw[name].values for draw in draws]
-        shapes = {array.shape for array in arrays}
-        if len(shapes) == 1:
-            values = np.stack(arrays)
-        else:
-            values = np.full((len(arrays), *np.max(list(shapes), axis=0)), np.nan)
-            for padded, array in zip(values, arrays, strict=True):
-                padded[tuple(map(slice, array.shape))] = array
-        shape = (len(chains), len(chains[0]), *values.shape[1:])
-        stacked[name] = Variable(values.reshape(shape), ("chain", "draw", *first.dims))
-    return stacked

@@ -10,13 +10,13 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 import pandas as pd
 
-from mixexp.columns import Count, bins_of
+from mixexp.columns import Count, bins_of, is_discrete
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density, grid_rows
 from mixexp.prediction.query_rows import Notes, Queries, list_states, observed_axis, present, read_queries
 from mixexp.prediction.request import Request
 from mixexp.probability.conditionals import Target, is_log_mapped, probabilities
-from mixexp.probability.rows import required_columns, support, typical_states
+from mixexp.probability.rows import corners, required_columns, support, typical_states
 from mixexp.support.arrays import Floats, blocks
 from mixexp.support.cores import usable_cores
 from mixexp.support.errors import MixexpError
@@ -121,7 +121,7 @@ class Answerer:
             numbers = np.full((len(part.rows), len(self.names)), np.nan)
             for offset, share in enumerate(self.request.quantiles or [None]):
                 asked = np.flatnonzero(~part.undefined)[offset :: len(self.request.quantiles) or 1]
-                numbers[asked] = self._answer_distinct(part.rows[asked], share, pool)
+                numbers[asked] = self._interpolated(part.rows[asked], share, pool)
             numbers[part.impossible] *= 0
             self.notes.count(
                 "the state is impossible under the fit, or an integral failed, so the estimate is empty",
@@ -137,6 +137,15 @@ class Answerer:
         if self.request.quantiles:
             added["quantile"] = np.tile(self.request.quantiles, times)
         return replace(part, shown=_side_by_side(part.shown, added))
+
+    def _interpolated(self, rows: Floats, share: float | None, pool: ThreadPool) -> Floats:
+        numbers = np.zeros((len(rows), len(self.names)))
+        for corner, weights in corners(self.data.columns, rows):
+            used = weights > 0
+            numbers[used] += weights[used, None] * self._answer_distinct(corner[used], share, pool)
+        return (
+            numbers.round() if share and is_discrete(self.data.columns[self.request.targets[0]]) else numbers
+        )
 
     def _answer_distinct(self, rows: Floats, share: float | None, pool: ThreadPool) -> Floats:
         # Sorted by state, so that the rows of a block share few marginals.

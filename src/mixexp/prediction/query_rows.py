@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mixexp.columns import Continuous, Count, Levelled, Semicontinuous
+from mixexp.columns import Continuous, Count, Levelled, Numeric, Semicontinuous, is_discrete
 from mixexp.data import Data, distinct_rows
 from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats, Integers
 from mixexp.support.errors import MixexpError
-from mixexp.tables.encoding import decode_rows, describe, encode
+from mixexp.tables.encoding import decode_rows, describe, encode, encode_given
 from mixexp.tables.raw_column import RawColumn, find_column, match_name
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def read_queries(
     impossible, undefined = np.zeros((2, len(frame)), dtype=bool)
     for j in [*given, *targets]:
         column, raw = data.columns[j], find_column(frame, data.columns[j].name)
-        codes, outside = encode(column, raw)
+        codes, outside = encode(column, raw) if j in targets else read_given(data, j, raw, notes)
         rows[:, j] = raw.spread(codes)
         cause = f"'{column.name}' has a value that the fit does not allow ({describe(column)})"
         if j in targets:
@@ -90,18 +90,29 @@ def read_queries(
             undefined |= unknown
         outcome = "it is summed out, or the estimate is left empty where it cannot be"
         notes.count(f"'{column.name}' is missing, so {outcome}", np.isnan(rows[:, j]) & ~unknown)
-        if j in given:
-            note_extrapolation(data, j, raw, codes, notes)
     if targets:
         undefined |= np.isnan(rows[:, targets]).all(axis=1) & ~impossible
     return Queries(frame, rows, impossible, undefined)
 
 
-def note_extrapolation(data: Data, j: int, raw: RawColumn, codes: Floats, notes: Notes) -> None:
-    if not isinstance(column := data.columns[j], Levelled):
-        beyond = (codes < np.nanmin(data.rows[:, j])) | (codes > np.nanmax(data.rows[:, j]))
-        note = f"'{column.name}' is outside the range of the data, so the answer is an extrapolation"
-        notes.point_at(note, raw, beyond)
+def read_given(data: Data, j: int, raw: RawColumn, notes: Notes) -> tuple[Floats, Booleans]:
+    """The codes of a given column's values, and which of them it cannot take. Notes where the data are silent."""
+    column, seen = data.columns[j], data.rows[:, j]
+    codes, outside, moved = encode_given(column, raw, seen)
+    name = f"'{column.name}'"
+    notes.point_at(
+        f"{name} is outside the range of the data, so the nearest value in them stands in", raw, moved
+    )
+    if is_discrete(column):
+        notes.point_at(
+            f"{name} is between two of its levels, so the answer is interpolated", raw, codes % 1 > 0
+        )
+    if not isinstance(column, Levelled):
+        beyond = (codes < np.nanmin(seen)) | (codes > np.nanmax(seen))
+        notes.point_at(
+            f"{name} is outside the range of the data, so the answer is an extrapolation", raw, beyond
+        )
+    return codes, outside
 
 
 def observed_axis(data: Data, j: int) -> Floats:
@@ -111,6 +122,9 @@ def observed_axis(data: Data, j: int) -> Floats:
         return np.arange(np.nanmax(seen) + 1)
     if isinstance(column, Semicontinuous):
         return np.linspace(column.bound, np.nanmax(seen), GRID_POINTS)
+    if isinstance(column, Numeric):
+        grid = np.linspace(np.nanmin(seen), np.nanmax(seen), GRID_POINTS)
+        return np.union1d(grid.round() if column.whole else grid, column.atoms)
     if isinstance(column, Continuous):
         ends = column.to_line(np.array([np.nanmin(seen), np.nanmax(seen)]))
         return column.from_line(np.linspace(ends[0], ends[1], GRID_POINTS))

@@ -10,10 +10,10 @@ import pandas as pd
 from mixexp.columns import bins_of, is_discrete, positions
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density
-from mixexp.prediction.query_rows import Notes, note_extrapolation, present
+from mixexp.prediction.query_rows import Notes, present, read_given
 from mixexp.prediction.request import split_names
 from mixexp.probability.conditionals import Target
-from mixexp.probability.rows import log_mean_probs, required_columns, support, typical_states
+from mixexp.probability.rows import corners, log_mean_probs, required_columns, support, typical_states
 from mixexp.support.arrays import Floats, blocks, choose_in_groups, normalized
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode_rows, describe, encode
@@ -44,13 +44,24 @@ def sample(
         others = frame.drop(columns=[name for name in frame if str(name) in headers])
         for start in range(0, max(n * len(frame), 1), BLOCK_ROWS):
             each = np.arange(start, min(start + BLOCK_ROWS, n * len(frame))) // n
-            drawn = decode_rows(data.columns, _complete(density, data, states[each], rng), _modelled(density))
+            rows = _complete(density, data, _on_levels(data, states[each], rng), rng)
+            drawn = decode_rows(data.columns, rows, _modelled(density))
             for j, raw in known.items():
-                if bins_of(data.columns[j]):  # a value that was given is not replaced by its bin's median
-                    name, values = data.columns[j].name, raw.spread(raw.numbers)[each]
-                    drawn[name] = np.where(np.isnan(states[each, j]), drawn[name], values)
+                # A number that was given is not replaced by its bin's median, or by a level near it.
+                if bins_of(column := data.columns[j]) or encode(column, raw)[1].any():
+                    values = raw.spread(raw.numbers)[each]
+                    drawn[column.name] = np.where(np.isnan(states[each, j]), drawn[column.name], values)
             yield pd.concat([others.iloc[each].reset_index(drop=True), drawn], axis=1)
     notes.report()
+
+
+def _on_levels(data: Data, states: Floats, rng: np.random.Generator) -> Floats:
+    """Each state that lies between levels as one of the corners around it, chosen by weight."""
+    (rows, passed), *others = corners(data.columns, states)
+    shares = rng.random(len(states) * bool(others))
+    for corner, weights in others:
+        rows, passed = np.where((shares >= passed)[:, None], corner, rows), passed + weights
+    return rows
 
 
 def _one_row(data: Data, values: Mapping[str, Any]) -> pd.DataFrame:
@@ -92,10 +103,9 @@ def _read_states(
     states, known = np.full((len(frame), len(data.columns)), np.nan), {}
     for j in sorted(set(present(data, frame)) & set(_modelled(density))):
         known[j] = raw = find_column(frame, data.columns[j].name)
-        codes, outside = encode(data.columns[j], raw)
+        codes, outside = read_given(data, j, raw, notes)
         if outside.any():
             raw.refuse(outside, f"is outside the column, which is {describe(data.columns[j])}")
-        note_extrapolation(data, j, raw, codes, notes)
         states[:, j] = raw.spread(codes)
     if not known or np.isnan(states[:, required_columns(density)]).any():
         needed = ", ".join(data.columns[j].name for j in required_columns(density) or _modelled(density))

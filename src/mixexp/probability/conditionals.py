@@ -1,19 +1,18 @@
 """Probabilities, means and quantiles of some columns given others, for any density."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from mixexp.columns import Column, Continuous, Levelled, bins_of, is_discrete
+from mixexp.columns import Column, Continuous, is_discrete
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density
 from mixexp.probability.quadrature import Line, integrate
-from mixexp.probability.rows import draw_weights, log_marginal, support, with_values, without
-from mixexp.support.arrays import Floats, Integers, blocks, log_mean_exp, normalized
-
-# A cumulative probability that equals a share but for rounding reaches it.
-SLACK = 1e-12
+from mixexp.probability.rows import draw_weights, log_marginal, with_values, without
+from mixexp.probability.summation import FEW_CODES, Summation
+from mixexp.support.arrays import Floats, Integers, blocks
 
 
 class Answer(NamedTuple):
@@ -58,7 +57,7 @@ class Target:
 
     def means(self, states: Floats) -> Answer:
         if self.line is None:
-            return self._from_masses(states, self._discrete_means)
+            return self._summed(states, self.summation.means)
         weights = draw_weights(log_marginal(self.density, states))
         draws = self.density.conditional_mean(states, self.position)
         if draws is None:
@@ -71,33 +70,20 @@ class Target:
         # The predictive mean is infinite in theory: one near-empty, wide component dominates the average.
         return Answer(np.where(np.isnan(weights[0]), np.nan, np.median(draws, axis=0)), draws)
 
-    def _discrete_means(self, codes: Floats, masses: Floats) -> Floats:
-        if not isinstance(self.column, Levelled):
-            return masses @ codes
-        bins = bins_of(self.column)
-        return np.asarray(masses @ np.array(bins.means if bins else self.column.levels, float))
+    @cached_property
+    def summation(self) -> Summation:
+        return Summation(self.density, self.data, self.position)
 
-    def _from_masses(self, states: Floats, summary: Callable[[Floats, Floats], Floats]) -> Answer:
-        """A summary of the codes and their probabilities, for the predictive distribution and each draw."""
-        codes = support(self.density, self.data, states, self.position)
-        answers = []
-        for block in blocks(len(states), self.density.draws * len(codes)):
-            rows = with_values(states[block], self.position, codes)
-            logs = self.density.log_prob(rows).reshape(self.density.draws, -1, len(codes))
-            pooled, own = normalized(log_mean_exp(logs), axis=1), normalized(logs, axis=2)
-            answers.append(Answer(summary(codes, pooled), summary(codes, own)))
-        return _joined(answers)
+    def _summed(self, states: Floats, summary: Callable[[Floats], tuple[Floats, Floats]]) -> Answer:
+        parts = blocks(len(states), self.density.draws * min(len(self.summation.starts), FEW_CODES))
+        return _joined([Answer(*summary(states[part])) for part in parts])
 
     def quantiles(self, states: Floats, share: float, ranks: Integers | None = None) -> Answer:
         """In codes. With `ranks`, the answer's draws are only those order statistics, which is quicker."""
-
-        def discrete(codes: Floats, masses: Floats) -> Floats:
-            reached = (masses[..., :-1].cumsum(axis=-1) < share - SLACK).sum(axis=-1)
-            return np.where(np.isnan(masses[..., 0]), np.nan, codes[reached])
-
         shares = np.full(len(states), share)
         if self.line is None:
-            answer = self._from_masses(states, discrete)
+            needed = self.density.draws if ranks is None else int(ranks.max(initial=-1)) + 1
+            answer = self._summed(states, lambda part: self.summation.quantiles(part, share, needed))
         elif ranks is not None and self._has_cdf(states):
             ranked = [self._solve(states, shares, rank) for rank in ranks]
             return Answer(self._solve(states, shares), np.reshape(ranked, (len(ranks), len(states))))
@@ -166,6 +152,12 @@ class Target:
         index = np.arange(len(states))
         found = find_root(excess, (-line.reach, line.reach), args=(index,), tolerances={"xatol": 1e-10})
         values = np.where(found.success, line.values(found.x), np.nan)
-        if line.bound is not None:
-            values[excess(np.full(len(states), -line.reach), index) >= 0] = line.bound
+        for atom, u in zip(line.atoms, line.coordinates(line.atoms), strict=True):
+            if np.isfinite(u):
+                values[np.abs(found.x - u) < 1e-9] = atom
+            else:  # at a bound, which the search never reaches
+                inside = line.coordinates(np.nextafter([atom], line.values(np.zeros(1)))).clip(
+                    -line.reach, line.reach
+                )
+                values[(excess(inside.repeat(len(index)), index) >= 0) == (u < 0)] = atom
         return np.where(np.isnan(weights[0]), np.nan, values)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.polynomial import legendre, polynomial
 
-from mixexp.columns import Continuous, Semicontinuous
+from mixexp.columns import Continuous, Numeric, Semicontinuous, atoms_of
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.probability.rows import draw_weights, log_marginal, with_values
@@ -36,8 +36,12 @@ class Line:
     def __init__(self, data: Data, column: int) -> None:
         kind = data.columns[column]
         self.column = column
-        self.bound = kind.bound if isinstance(kind, Semicontinuous) else None
-        self.map = kind if isinstance(kind, Continuous) else Continuous(name=kind.name, lower=self.bound)
+        self.atoms = atoms_of(kind)
+        if isinstance(kind, Semicontinuous):
+            self.map = Continuous(name=kind.name, lower=kind.bound)
+        else:
+            assert isinstance(kind, Continuous | Numeric)
+            self.map = Continuous(name=kind.name, lower=kind.lower, upper=kind.upper)
         seen = self.map.to_line(data.rows[:, column])
         seen = np.unique(seen[np.isfinite(seen)])
         low, self.centre, high = np.quantile(seen if len(seen) else [0.0], [0.25, 0.5, 0.75])
@@ -45,8 +49,9 @@ class Line:
         is_mapped = (self.map.lower, self.map.upper) != (None, None)
         self.reach = float(np.arcsinh((700 - abs(self.centre)) / self.scale)) if is_mapped else 32.0
         half = np.append(FIRST_EDGES[: FIRST_EDGES.searchsorted(self.reach)], self.reach)
-        # Many densities have a kink where the data end.
+        # Many densities have a kink where the data end, and a jump at an atom.
         ends = np.arcsinh((np.append(seen[:1], seen[-1:]) - self.centre) / self.scale)
+        ends = np.append(ends, self.coordinates(self.atoms))
         self.edges = np.union1d(np.concatenate([-half, [0], half]), ends.clip(-self.reach, self.reach))
 
     def values(self, u: Floats) -> Floats:
@@ -63,37 +68,47 @@ class Curves:
     line: Line
     edges: Floats
     series: Floats
-    """Shape (draws, panels, powers), in a variable that runs from -1 to 1 across the panel."""
+    """Shape (draws, panels, powers), in a variable that runs from -1 to 1 across the panel.
+
+    It leaves out the atoms.
+    """
+    atom_masses: Floats
+    """Shape (draws, atoms)."""
     means: Floats
     weights: Floats
 
     def pooled(self) -> "Curves":
         """The posterior predictive distribution, as a single draw."""
         used = self.weights != 0
-        series = np.tensordot(self.weights[used], self.series[used], 1)[None]
-        return replace(
-            self, series=series, means=self.weights[None, used] @ self.means[used], weights=np.ones(1)
+        parts = (
+            np.tensordot(self.weights[used], part[used], 1)[None]
+            for part in (self.series, self.atom_masses, self.means)
         )
+        series, atom_masses, means = parts
+        return replace(self, series=series, atom_masses=atom_masses, means=means, weights=np.ones(1))
 
     def cdf(self, values: Floats) -> Floats:
         """Shape (draws, values)."""
         u = np.clip(self.line.coordinates(values), self.edges[0], self.edges[-1])
         panel = np.searchsorted(self.edges[1:-1], u)
         x = 2 * (u - self.edges[panel]) / np.diff(self.edges)[panel] - 1
-        return np.asarray(polynomial.polyval(x, np.moveaxis(self.series[:, panel], -1, 0), tensor=False))
+        between = polynomial.polyval(x, np.moveaxis(self.series[:, panel], -1, 0), tensor=False)
+        return np.asarray(between + self.atom_masses @ (self.line.atoms[:, None] <= values))
 
     def quantiles(self, shares: Floats) -> Floats:
         """Shape (draws, shares)."""
+        masses, tops = self.atom_masses[..., None], self.cdf(self.line.atoms)[..., None]
+        passed = tops < shares
+        on_atom = ~passed & (shares > tops - masses)
+        shares = shares - (masses * passed).sum(axis=1)
         ends = np.maximum.accumulate(self.series.sum(axis=-1), axis=1)
-        panel = (ends[:, :-1, None] < shares).sum(axis=1)
+        panel = (ends[:, :-1, None] < shares[:, None]).sum(axis=1)
         series = np.moveaxis(np.take_along_axis(self.series, panel[..., None], axis=1), -1, 0).copy()
         x = np.zeros(panel.shape)
         for step in 0.5 ** np.arange(1, 31):
             x += step * np.sign(shares - polynomial.polyval(x, series, tensor=False))
         values = self.line.values(self.edges[panel] + (x + 1) / 2 * np.diff(self.edges)[panel])
-        if self.line.bound is None:
-            return values
-        return np.where(shares <= self.cdf(np.array([self.line.bound])), self.line.bound, values)
+        return np.where(on_atom.any(axis=1), self.line.atoms @ on_atom, values)
 
 
 def integrate(density: Density, line: Line, state: Floats, for_mean: bool = False) -> Curves:
@@ -101,18 +116,17 @@ def integrate(density: Density, line: Line, state: Floats, for_mean: bool = Fals
     log_total = log_marginal(density, state[None])
     weights = draw_weights(log_total)[:, 0]
     with np.errstate(all="ignore"):
-        atom = np.zeros(density.draws)
-        if line.bound is not None:
-            at_bound = density.log_prob(with_values(state[None], line.column, np.array([line.bound])))
-            atom = np.exp(at_bound - log_total)[:, 0]
+        atoms = np.zeros((density.draws, 0))
+        if line.atoms.size:
+            atoms = np.exp(density.log_prob(with_values(state[None], line.column, line.atoms)) - log_total)
         edges, logs = line.edges, _log_masses(density, line, state, line.edges[:-1], line.edges[1:])
         for rounds_left in range(MAX_ROUNDS, -1, -1):
             masses = np.exp(logs - log_total[..., None])
-            found = atom + (masses @ WEIGHTS).sum(axis=1)
+            found = atoms.sum(axis=1) + (masses @ WEIGHTS).sum(axis=1)
             lost = np.nansum(weights * (1 - found)) - density.marginal_error
             rough = _errors(logs, line, edges, for_mean) > max(PANEL_TOLERANCE, density.marginal_error / 500)
             if lost > MASS_TOLERANCE and not rough.any():
-                rough = _hiding_mass(density, line, state, edges, masses)
+                rough = _hiding_mass(density, line, state, edges, masses, atoms)
             if not (rough.any() and rounds_left) or len(rough) + rough.sum() > MAX_PANELS:
                 break
             edges = np.sort(np.append(edges, _middles(edges)[rough]))
@@ -120,7 +134,7 @@ def integrate(density: Density, line: Line, state: Floats, for_mean: bool = Fals
             logs[:, fresh] = _log_masses(density, line, state, edges[:-1][fresh], edges[1:][fresh])
         if lost > 10 * MASS_TOLERANCE:
             found = found * np.nan
-        return _curves(line, edges, masses / found[:, None, None], atom / found, weights)
+        return _curves(line, edges, masses / found[:, None, None], atoms / found[:, None], weights)
 
 
 def _middles(edges: Floats) -> Floats:
@@ -153,21 +167,24 @@ def _errors(logs: Floats, line: Line, edges: Floats, for_mean: bool) -> Floats:
     return np.asarray(np.nansum(errors, axis=0) / len(errors))
 
 
-def _hiding_mass(density: Density, line: Line, state: Floats, edges: Floats, masses: Floats) -> Booleans:
+def _hiding_mass(
+    density: Density, line: Line, state: Floats, edges: Floats, masses: Floats, atoms: Floats
+) -> Booleans:
     """The panels that may hold what the nodes missed: all but the far tails, unless a CDF says which."""
     exact = density.conditional_cdf(with_values(state[None], line.column, line.values(edges)), line.column)
     if exact is None:
         return np.abs(_middles(edges)) < BULK
+    exact = exact - atoms @ (line.atoms[:, None] <= line.values(edges))
     return np.asarray(np.abs(np.diff(exact) - masses @ WEIGHTS).mean(axis=0) > PANEL_TOLERANCE)
 
 
-def _curves(line: Line, edges: Floats, masses: Floats, atom: Floats, weights: Floats) -> Curves:
+def _curves(line: Line, edges: Floats, masses: Floats, atoms: Floats, weights: Floats) -> Curves:
     series, totals = masses @ TO_INTEGRAL, masses @ WEIGHTS
-    series[..., 0] += atom[:, None] + totals.cumsum(axis=1) - totals
+    series[..., 0] += totals.cumsum(axis=1) - totals
     values = line.values(_nodes(edges[:-1], edges[1:]))
-    means = ((masses * values) @ WEIGHTS).sum(axis=1) + atom * (line.bound or 0.0)
+    means = ((masses * values) @ WEIGHTS).sum(axis=1) + atoms @ line.atoms
     # Where the last stretch of a tail still counts, the mean does not exist.
     sizes = (masses * np.abs(values)) @ WEIGHTS
     is_far = np.abs(_middles(edges)) > FIRST_EDGES[-1]
     means[sizes[:, is_far].sum(axis=1) > 1e-3 * sizes.sum(axis=1)] = np.nan
-    return Curves(line, edges, series, means, weights)
+    return Curves(line, edges, series, atoms, means, weights)

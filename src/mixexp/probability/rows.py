@@ -1,10 +1,11 @@
 """Rows of codes with some columns summed out. A state is a row that has only the given columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from mixexp.columns import Levelled, positions
+from mixexp.columns import Column, Levelled, is_discrete, positions
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density
 from mixexp.support.arrays import Floats, Integers, blocks, choose_in_groups, normalized
@@ -28,6 +29,17 @@ def with_values(states: Floats, column: int, values: Floats) -> Floats:
     rows = np.repeat(states, len(values), axis=0)
     rows[:, column] = np.tile(values, len(states))
     return rows
+
+
+def corners(columns: Sequence[Column], rows: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Rows of whole codes, with weights, that interpolate rows whose discrete codes are fractional.
+
+    These are the corners of the simplex around each row, so k fractions need k + 1 of them, not 2^k.
+    """
+    fractions = np.nan_to_num(rows % 1) * [is_discrete(column) for column in columns]
+    steps = -np.sort(-fractions, axis=1)[:, : np.count_nonzero(fractions, axis=1).max(initial=0)]
+    for above, below in pairwise([np.ones(len(rows)), *steps.T, np.zeros(len(rows))]):
+        yield np.where(fractions > 0, np.floor(rows), rows) + (fractions > below[:, None]), above - below
 
 
 def log_marginal(density: Density, states: Floats) -> Floats:

@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mixexp.columns import Column, Continuous, Count, Levelled, Semicontinuous, bins_of
+from mixexp.columns import (
+    Column,
+    Continuous,
+    Count,
+    Levelled,
+    Numeric,
+    Ordered,
+    Semicontinuous,
+    atoms_of,
+    bins_of,
+)
 from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.files import spreadsheet_text
 from mixexp.tables.missing_codes import is_among
@@ -37,6 +47,28 @@ def encode(column: Column, raw: RawColumn) -> tuple[Floats, Booleans]:
     numbers = raw.finite_numbers(_stand_ins(column, raw))
     codes = _encode_numbers(column, numbers)
     return codes, np.isnan(codes) & ~np.isnan(numbers)
+
+
+def encode_given(column: Column, raw: RawColumn, seen: Floats) -> tuple[Floats, Booleans, Booleans]:
+    """As `encode`, but where the kind was inferred from the `seen` codes, numbers that it lacks get a code too.
+
+    One between two levels has a fractional code. One beyond the column's ends has that of the nearest value seen,
+    and is marked in the third result, unless it is further away than the data are wide.
+    """
+    codes, outside = encode(column, raw)
+    if not (outside.any() and (isinstance(column, Numeric) or getattr(column, "inferred", False))):
+        return codes, outside, np.zeros_like(outside)
+    numbers, ends = raw.finite_numbers(_stand_ins(column, raw)), np.array([np.nanmin(seen), np.nanmax(seen)])
+    if isinstance(column, Ordered):
+        known, places = np.array(column.levels, float), column.codes()
+    else:
+        known = places = ends
+    lower, upper = column.bounds if isinstance(column, Numeric) else (0, np.inf)
+    is_inside = (numbers > lower) & (numbers < upper) & (not isinstance(column, Ordered))
+    nearest = np.where(is_inside, numbers, np.interp(numbers, known, places))
+    gap = np.where(is_inside, 0, np.abs(numbers - numbers.clip(known[0], known[-1])))
+    is_near = outside & (gap <= known[-1] - known[0])
+    return np.where(is_near, nearest, codes), outside & ~is_near, is_near & (gap > 0)
 
 
 def _stand_ins(column: Column, raw: RawColumn) -> dict[int, float]:
@@ -75,6 +107,10 @@ def _encode_numbers(column: Column, numbers: Floats) -> Floats:
         return np.where(np.isfinite(column.log_jacobian(numbers)), numbers, np.nan)
     if isinstance(column, Semicontinuous):
         return np.where(numbers >= column.bound, numbers, np.nan)
+    if isinstance(column, Numeric):
+        atoms, (lower, upper) = atoms_of(column), column.bounds
+        allowed = (numbers > lower) & (numbers < upper) & (not column.whole or numbers % 1 == 0)
+        return np.where(allowed | np.isin(numbers, atoms), numbers, np.nan)
     if bins := bins_of(column):
         inside = (numbers >= bins.lows[0]) & (numbers <= bins.highs[-1])
         return np.where(inside, np.searchsorted(np.add(bins.highs[:-1], bins.lows[1:]) / 2, numbers), np.nan)
@@ -91,8 +127,10 @@ def decode(column: Column, codes: Floats) -> NDArray[Any]:
     values: NDArray[Any]
     if isinstance(column, Levelled):
         values = pd.Series(column.levels).to_numpy()[codes[known].astype(int)]
+    elif isinstance(column, Count) or (isinstance(column, Numeric) and column.whole):
+        values = np.rint(codes[known]).clip(-9e18, 9e18).astype(int)
     else:
-        values = codes[known].astype(int if isinstance(column, Count) else float)
+        values = codes[known].astype(float)
     if known.all():
         return values.reshape(codes.shape)
     padded = np.full(codes.shape, np.nan, dtype=float if values.dtype.kind == "f" else object)
@@ -145,11 +183,23 @@ def describe(column: Column) -> str:
     if isinstance(column, Continuous):
         bounds = (("above", column.lower), ("below", column.upper))
         return ", ".join(["continuous", *(f"{side} {plain(at)}" for side, at in bounds if at is not None)])
+    if isinstance(column, Numeric):
+        bounds = (("from", column.lower), ("up to", column.upper))
+        text = " ".join(
+            [
+                "whole numbers" if column.whole else "numbers",
+                *(f"{side} {plain(at)}" for side, at in bounds if at is not None),
+            ]
+        )
+        return text + (f", with a mass at {_shortened([*map(spell, column.atoms)])}" if column.atoms else "")
     if bins := bins_of(column):
         ranges = zip(map(plain, bins.lows), map(plain, bins.highs), strict=True)
         listed = ", ".join(f"{low}" if low == high else f"{low}..{high}" for low, high in ranges)
         return f"ordered on {column.size} quantile bins: {listed}"
     labelled = {level: in_full(label, level) for label, level in column.labels}
     levels = [labelled.get(level, str(level)) for level in column.levels]
-    shown = levels if len(levels) <= 10 else [*levels[:4], "...", *levels[-2:]]
-    return f"{column.kind}, {column.size} level{'s' * (column.size > 1)}: {', '.join(shown)}"
+    return f"{column.kind}, {column.size} level{'s' * (column.size > 1)}: {_shortened(levels)}"
+
+
+def _shortened(texts: Sequence[str]) -> str:
+    return ", ".join(texts if len(texts) <= 10 else [*texts[:4], "...", *texts[-2:]])

@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from mixexp.support.arrays import Floats
-from mixexp.tables.guess_kind import FEW_VALUES, WIDEST_RUN, Tally
+from mixexp.tables.guess_kind import WIDEST_RUN
 from mixexp.tables.raw_column import FEW_CODES, YEARS, RawColumn
+from mixexp.tables.tally import FEW_VALUES, Tally
 
 DATE = re.compile(
     r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d{4}[- ]?[qmw]\d\d?"

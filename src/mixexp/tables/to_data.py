@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixexp.columns import Bins, Column, Continuous, Count, Level, Ordered, Semicontinuous, Unordered, bins_of
+from mixexp.columns import Bins, Column, Continuous, Count, Level, Ordered, Semicontinuous, Unordered
 from mixexp.data import Data
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 from mixexp.tables.column_choice import MAX_LEVELS, ColumnChoice, parse_choice
 from mixexp.tables.encoding import describe, encode
-from mixexp.tables.guess_kind import Tally, guess_kind
+from mixexp.tables.guess_kind import kind_of_labels, kind_of_numbers
 from mixexp.tables.identifiers import what_else
 from mixexp.tables.missing_codes import Missing, codes_of, declared_codes, is_among, refuse_suspects
 from mixexp.tables.raw_column import LEAST_SPAN, RawColumn, find_column, plain, source_of, spell
+from mixexp.tables.tally import Tally
 
 logger = logging.getLogger(__name__)
 
@@ -31,9 +32,14 @@ def to_data(
     chosen: Sequence[str] | None = None,
     count: str | None = None,
     missing: Missing = None,
+    *,
+    is_population: bool = False,
 ) -> Data:
-    """The sample in a table. `chosen` columns are `NAME[:KIND[:RANGE]]`, and `count` names row frequencies."""
-    return Data.from_rows(*encode_table(frame, chosen, count, missing))
+    """The sample in a table. `chosen` columns are `NAME[:KIND[:RANGE]]`, and `count` names row frequencies.
+
+    A population has no wild values, and none that it happens to lack.
+    """
+    return Data.from_rows(*encode_table(frame, chosen, count, missing, is_population=is_population))
 
 
 def encode_table(
@@ -42,6 +48,8 @@ def encode_table(
     count: str | None,
     missing: Missing,
     cluster: str | None = None,
+    *,
+    is_population: bool = False,
 ) -> tuple[list[Column], Floats, Integers]:
     """The columns, and the codes and frequency of every row of the frame. A row to ignore has frequency 0."""
     weights = np.ones(len(frame)) if count is None else _frequencies(find_column(frame, count))
@@ -50,10 +58,11 @@ def encode_table(
         raise MixexpError(f"{source_of(frame)} has no rows of data.")
     kept = frame if used.all() else frame.loc[used]
     choices = _choose(kept, weights[used], chosen, count, cluster, declared_codes(missing, frame))
-    columns = [_column(choice, weights[used]) for choice in choices]
-    rows = np.full((len(frame), len(columns)), np.nan)
-    for j, (column, choice) in enumerate(zip(columns, choices, strict=True)):
-        rows[used, j] = _codes(column, choice.raw)
+    columns, rows = [], np.full((len(frame), len(choices)), np.nan)
+    for j, choice in enumerate(choices):
+        column, raw = _settle(choice, weights[used], is_population)
+        columns.append(column)
+        rows[used, j] = _codes(column, raw)
     empty = np.isnan(rows).all(axis=1)
     if lost := int(weights[empty].sum()):
         logger.warning("Rows left out because they have no value in any chosen column: %d.", lost)
@@ -66,9 +75,8 @@ def announce(data: Data) -> None:
     logger.info("%s rows, %s of them distinct.", f"{data.n:,}", f"{len(data.rows):,}")
     width = max(len(column.name) for column in data.columns)
     for column, lacking in zip(data.columns, data.counts @ missing, strict=True):
-        level = logging.WARNING if bins_of(column) else logging.INFO
         note = f" ({lacking:,} missing)" if lacking else ""
-        logger.log(level, "  %-*s  %s%s", width, column.name, describe(column), note)
+        logger.info("  %-*s  %s%s", width, column.name, describe(column), note)
     if incomplete := data.counts @ missing.any(axis=1):
         logger.warning("Rows with missing values: %s. The values that they have are used.", f"{incomplete:,}")
 
@@ -132,14 +140,55 @@ def _without_missing(choice: ColumnChoice, declared: Mapping[str | None, Sequenc
     return replace(choice, raw=raw.without(is_among(raw, codes)), missing=codes)
 
 
-def _column(choice: ColumnChoice, weights: Floats) -> Column:
+def _settle(choice: ColumnChoice, weights: Floats, is_population: bool) -> tuple[Column, RawColumn]:
+    """The column, and its values with any wild ones drawn in."""
     raw = choice.raw
-    kind = choice.kind or guess_kind(raw, weights)
-    shared: dict[str, Any] = {
-        "name": choice.name,
-        "missing": choice.missing,
-        "spelling": raw.frame.attrs.get("spellings", {}).get(raw.name),
-    }
+    if kind := choice.kind or kind_of_labels(raw, weights):
+        return _column(choice, kind, weights), raw
+    everything = Tally.of(raw, weights)
+    tally = everything if is_population else everything.without_wild()
+    if len(tally.values) < len(everything.values):
+        raw = _drawn_in(raw, tally, weights)
+    kind = kind_of_numbers(tally)
+    if kind == "numeric" and is_population and tally.repeats:
+        kind = "ordered"
+    if kind == "numeric":
+        _require_spread(choice, kind, tally)
+        return tally.numeric().model_copy(update=_names(choice)), raw
+    column = _column(replace(choice, raw=raw), kind, weights)
+    return column.model_copy(update={"inferred": len(tally.values) > 2 and not is_population}), raw
+
+
+def _drawn_in(raw: RawColumn, tame: Tally, weights: Floats) -> RawColumn:
+    numbers = raw.finite_numbers()
+    nearest = numbers.clip(*tame.values[[0, -1]])
+    wild = np.abs(nearest - numbers) > 0
+    logger.warning(
+        "%s lies far from the other values, which run from %s to %s. Such values (%d) count as the nearest of "
+        "those. If they stand for missing ones, declare that; to keep them as they are, give the column's kind.",
+        *(raw.first(wild), plain(tame.values[0]), plain(tame.values[-1]), raw.totals(weights)[wild].sum()),
+    )
+    frame = pd.DataFrame({raw.name: raw.spread(nearest)}, index=raw.frame.index)
+    frame.attrs = raw.frame.attrs
+    return RawColumn(frame, raw.name)
+
+
+def _names(choice: ColumnChoice) -> dict[str, Any]:
+    spelling = choice.raw.frame.attrs.get("spellings", {}).get(choice.raw.name)
+    return {"name": choice.name, "missing": choice.missing, "spelling": spelling}
+
+
+def _require_spread(choice: ColumnChoice, kind: str, tally: Tally) -> None:
+    if len(tally.values) < 2:
+        raise choice.error(f"a {kind} column needs at least two different values.")
+    if np.ptp(tally.values) < LEAST_SPAN:
+        raise MixexpError(
+            f"{choice.raw.title} varies by under {LEAST_SPAN:g}, too little to square. Rescale it."
+        )
+
+
+def _column(choice: ColumnChoice, kind: str, weights: Floats) -> Column:
+    raw, shared = choice.raw, _names(choice)
     if kind in ("ordered", "unordered"):
         levels = choice.levels() if choice.range else _levels_seen(choice, kind, weights)
         labels = tuple((label, code) for code, label in raw.value_labels.items() if code in levels)
@@ -149,10 +198,7 @@ def _column(choice: ColumnChoice, weights: Floats) -> Column:
             raise choice.error("a count takes no range. For a last level, write ordered:0..20.")
         return Count(**shared)
     tally = Tally.of(raw, weights)
-    if len(tally.values) < 2:
-        raise choice.error(f"a {kind} column needs at least two different values.")
-    if np.ptp(tally.values) < LEAST_SPAN:
-        raise MixexpError(f"{raw.title} varies by under {LEAST_SPAN:g}, too little to square. Rescale it.")
+    _require_spread(choice, kind, tally)
     if kind == "binned":
         if choice.range and not (choice.range.isdecimal() and 2 <= int(choice.range[:9]) <= MAX_LEVELS):
             raise choice.error("give the number of bins, as in binned:20.")
@@ -161,13 +207,10 @@ def _column(choice: ColumnChoice, weights: Floats) -> Column:
     lower, upper = choice.bounds()
     if kind == "continuous":
         _warn_of_ties(raw, tally.heavy_ties)
-        if not choice.kind and not choice.range and tally.is_positive_by_nature:
-            lower = 0.0
         return Continuous(**shared, lower=lower, upper=upper)
     if upper is not None:
         raise choice.error("a semicontinuous column has only a lower bound, as in semicontinuous:0.")
-    if lower is None:
-        lower = 0.0 if choice.kind else float(tally.values[0])
+    lower = lower or 0.0
     _warn_of_ties(raw, tally.heavy_ties[tally.heavy_ties > lower])
     return Semicontinuous(**shared, bound=lower)
 
@@ -175,7 +218,8 @@ def _column(choice: ColumnChoice, weights: Floats) -> Column:
 def _warn_of_ties(raw: RawColumn, ties: Floats) -> None:
     if len(ties):
         logger.warning(
-            "%s: many rows hold exactly %s, and a density collapses onto such ties. Consider choosing %s:binned.",
+            "%s: many rows hold exactly %s, and a density collapses onto such ties. "
+            "Leave out the kind, or choose %s:binned.",
             *(raw.title, plain(ties[0]), raw.name),
         )
 

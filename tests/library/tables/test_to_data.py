@@ -38,10 +38,10 @@ def column_of(values, spec="x"):
             "ordered, 3 levels: lo, mid, hi",
         ),
         (rng.negative_binomial(0.7, 0.15, N), "count"),
-        (hours, "semicontinuous: a mass at 0"),
-        (np.where(rng.random(N) < 0.2, 2080, hours), "ordered on"),
-        (np.exp(rng.normal(10, 1, N)).round(), "continuous, above 0"),
-        (rng.normal(size=12), "continuous"),
+        (hours, "whole numbers from 0, with a mass at 0"),
+        (np.where(rng.random(N) < 0.2, 2080, hours), "whole numbers from 0, with a mass at 0, 2080"),
+        (np.exp(rng.normal(10, 1, N)).round(), "whole numbers from 0"),
+        (rng.normal(size=12), "numbers"),
         (np.resize(["S", "U", "R", "1", "2", "3"], N), "unordered, 6 levels"),
         (np.resize(["S", "U", 1, 2, 3, 4], N), "unordered, 6 levels"),
     ],
@@ -193,4 +193,4 @@ def test_the_real_data_sets(shared):
         column.name: describe(column) for column in to_data(read_table(shared / "data/randhie.csv")).columns
     }
     assert rand["mdvis"].startswith("count")
-    assert [name for name, text in rand.items() if "bins" in text] == ["lpi", "fmde"]
+    assert all(rand[name].startswith("numbers from 0, with a mass at 0, ") for name in ("lpi", "fmde"))

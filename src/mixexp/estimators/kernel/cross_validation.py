@@ -117,10 +117,10 @@ def _overlaps(smoothers: Sequence[Smoother], rates: Floats, codes: Floats) -> Fl
     table = np.outer(peaks, peaks) * last.overlap(rate, centres[:, None], centres)
     if len(smoothers) == 1:
         return np.asarray(table)
-    at, above = np.exp(
-        smoothers[0].log_kernel(rates[0], np.array([[0.0], [1.0]]), smoothers[0].centres(codes))
-    )
-    return np.asarray(np.outer(at, at) + np.outer(above, above) * table)
+    first = smoothers[0]
+    assert isinstance(first, Matching)
+    masses = np.exp(first.log_kernel(rates[0], np.arange(first.others + 1.0)[:, None], first.centres(codes)))
+    return np.asarray(masses[:-1].T @ masses[:-1] + np.outer(masses[-1], masses[-1]) * table)
 
 
 def _slope(values: Floats | list[Floats]) -> Floats:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mixexp.columns import Column, is_discrete
+from mixexp.columns import Column, atoms_of, is_discrete
 from mixexp.data import distinct_rows
 from mixexp.density import Axes, Density
 from mixexp.estimators.conditional import ConditionalDensity
 from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
-from mixexp.estimators.kernel.smoothers import Excess, Gaussian
+from mixexp.estimators.kernel.smoothers import Gaussian, WhichAtom
 from mixexp.probability.product_grid import sum_of_products
-from mixexp.support.arrays import Floats, blocks
+from mixexp.support.arrays import Floats, Integers, blocks
 
 
 class KernelDensity(Density):
@@ -23,6 +23,7 @@ class KernelDensity(Density):
         self.smoothers = centres.smoothers
         self.rates = rates
         self._margins: dict[tuple[int, ...], Centres] = {}
+        self._means: dict[int, Floats] = {}
 
     def _margin(self, kept: tuple[int, ...]) -> Centres:
         """Centres for queries on these columns. On a few discrete ones, most rows merge."""
@@ -65,46 +66,63 @@ class KernelDensity(Density):
         return np.asarray(jacobian[:, None] * column_kernels(smoothers, self.rates[own], axis, codes))
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats:
-        smoother, rate, centres, above = self._target(target)
-        means = smoother.means(rate, centres)
-        if isinstance(smoother, Excess):
-            means = smoother.bound + above * (means - smoother.bound)
-        return self._average(rows, target, lambda codes: means)
+        if target not in self._means:
+            smoother, rate, centres, masses = self._target(target)
+            on_atoms = atoms_of(self.columns[target]) @ masses[:-1]
+            self._means[target] = on_atoms + masses[-1] * smoother.means(rate, centres)
+        return self._average(rows, target, lambda codes: self._means[target])
 
     def conditional_cdf(self, rows: Floats, target: int) -> Floats:
-        smoother, rate, centres, above = self._target(target)
-        cdf = self._average(rows, target, lambda codes: 1 - above * (1 - smoother.cdf(rate, codes, centres)))
-        return cdf * (rows[:, target] >= smoother.bound) if isinstance(smoother, Excess) else cdf
+        smoother, rate, centres, masses = self._target(target)
+        atoms = atoms_of(self.columns[target])
+
+        def cdf(codes: Floats) -> Floats:
+            return np.asarray(
+                (codes >= atoms) @ masses[:-1] + masses[-1] * smoother.cdf(rate, codes, centres)
+            )
+
+        return self._average(rows, target, cdf)
 
     def _target(self, column: int) -> tuple[Gaussian, float, Floats, Floats]:
-        """A column's normal smoother, its rate and centres, and each kernel's mass off the bound."""
+        """A column's normal smoother, its rate and centres, and each kernel's mass on each atom, then off them."""
         *before, j = self._own(column)
-        smoother, above = self.smoothers[j], np.ones(())
+        smoother, masses = self.smoothers[j], np.ones((1, len(self.centres.rows)))
         assert isinstance(smoother, Gaussian)
         for k in before:
-            above = np.exp(self.smoothers[k].log_kernel(self.rates[k], np.ones(()), self.centres.places[k]))
-        return smoother, self.rates[j], self.centres.places[j], above
+            options = np.arange(len(atoms_of(self.columns[column])) + 1.0)[:, None]
+            masses = np.exp(self.smoothers[k].log_kernel(self.rates[k], options, self.centres.places[k]))
+        return smoother, self.rates[j], self.centres.places[j], masses
 
     def _average(self, rows: Floats, target: int, values: Callable[[Floats], Floats]) -> Floats:
         """Each centre's value at a row's target, weighted by its kernel at the row's other values."""
         given = rows.copy()
         given[:, target] = np.nan
-        result = np.empty(len(rows))
+        result = np.empty((self.draws, len(rows)))
         for block, affinities in self.centres.affinities(self.rates, points_of(self.smoothers, given)):
-            result[block] = np.vecdot(affinities, values(rows[block, target, None])) / affinities.sum(axis=1)
-        return np.where(log_jacobian(self.smoothers, given) > -np.inf, result, np.nan)[None]
+            result[:, block] = self._sums(affinities * values(rows[block, target, None])) / self._sums(
+                affinities
+            )
+        return np.where(log_jacobian(self.smoothers, given) > -np.inf, result, np.nan)
+
+    def _sums(self, terms: Floats) -> Floats:
+        """From shape (rows, centres) to (draws, rows)."""
+        return np.asarray(terms.sum(axis=1)[None])
 
     def _own(self, column: int) -> list[int]:
         return [j for j, smoother in enumerate(self.smoothers) if smoother.column == column]
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
-        chosen = self.centres.take(rng.choice(len(self.centres.rows), n, p=self.centres.weights))
-        rows = np.empty((n, len(self.columns)))
-        for smoother, rate, places in zip(self.smoothers, self.rates, chosen.places, strict=True):
-            codes = smoother.draw(rate, places, rng)
-            if isinstance(smoother, Excess):  # the smoother before it drew whether the value is above
-                codes = np.where(rows[:, smoother.column] > 0, codes, smoother.bound)
-            rows[:, smoother.column] = codes
+        return self._draw_around(rng.choice(len(self.centres.rows), n, p=self.centres.weights), rng)
+
+    def _draw_around(self, which: Integers, rng: np.random.Generator) -> Floats:
+        rows = np.full((len(which), len(self.columns)), np.nan)
+        for smoother, rate, places in zip(
+            self.smoothers, self.rates, self.centres.places[:, which], strict=True
+        ):
+            codes, drawn = smoother.draw(rate, places, rng), rows[:, smoother.column]
+            if isinstance(smoother, WhichAtom):
+                codes = np.append(smoother.atoms, np.nan)[codes.astype(int)]
+            np.copyto(drawn, codes, where=np.isnan(drawn))
         return rows
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from mixexp.columns import Column, positions
+from mixexp.columns import Column, Numeric, positions
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.estimate import Estimate, Variable
@@ -14,8 +14,9 @@ from mixexp.estimators.conditional import ConditionalEstimator
 from mixexp.estimators.kernel.density import KernelConditional, KernelDensity
 from mixexp.estimators.kernel.imputation import completions
 from mixexp.estimators.kernel.product import Centres
-from mixexp.estimators.kernel.smoothers import AboveBound, Smoother, smoothers_of
+from mixexp.estimators.kernel.smoothers import Smoother, WhichAtom, smoothers_of
 from mixexp.estimators.missing import complete_rows, require_complete_rows
+from mixexp.scale import Scale, scales
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 
@@ -57,6 +58,10 @@ class Kernel(ConditionalEstimator):
             raise ValueError("with a `target`, bandwidths are chosen by `cv_ml` or given, not by `cv_ls`")
         return self
 
+    def takes_numeric(self, name: str) -> bool:
+        """The other choices are there to match published methods, in the user's units."""
+        return self.bandwidth == "cv_ml" and self.normalize
+
     def check(self, columns: Sequence[Column]) -> None:
         if self.target is not None:
             columns = [columns[j] for j in self.places(columns)]
@@ -70,13 +75,17 @@ class Kernel(ConditionalEstimator):
         for column, hole in zip(data.columns, holes.T, strict=True):
             if data.counts[~hole].sum() < 2:
                 raise MixexpError(f"The kernel needs at least 2 values of '{column.name}'. Give more rows.")
-        smoothers = smoothers_of(data, self.normalize)
+        numeric = [(j, column) for j, column in enumerate(data.columns) if isinstance(column, Numeric)]
+        fitted = {j: scales(column, *data.tally(j))[0][0] for j, column in numeric}
+        smoothers = smoothers_of(data, self.normalize, fitted)
         rates, statistics = self._rates(smoothers, data, rng)
         bandwidths = [smoother.bandwidth(rate) for smoother, rate in zip(smoothers, rates, strict=True)]
         parameters = {
             "rate": Variable(rates, ("smoother",)),
             "bandwidth": Variable(np.array(bandwidths), ("smoother",)),
         }
+        for j, scale in fitted.items():
+            parameters[f"scale_{j}"] = Variable(scale.numbers(), (f"scale_{j}_index",))
         if holes.any():
             rows, weights = completions(Centres(smoothers, data.rows, data.counts.astype(float)), rates, rng)
             parameters["completed_rows"] = Variable(rows, ("completion", "column"))
@@ -105,9 +114,17 @@ class Kernel(ConditionalEstimator):
         fixed = {}
         for j, smoother in enumerate(smoothers):
             given = self.bandwidth.get(smoother.name) if isinstance(self.bandwidth, dict) else self.bandwidth
-            if isinstance(given, float) and not isinstance(smoother, AboveBound):
+            if isinstance(given, float) and not isinstance(smoother, WhichAtom):
                 fixed[j] = smoother.rate_of(given)
         return fixed
+
+    def smoothers(self, data: Data, estimate: Estimate) -> list[Smoother]:
+        stored = {
+            j: Scale.from_numbers(column, estimate.parameters[f"scale_{j}"].values)
+            for j, column in enumerate(data.columns)
+            if isinstance(column, Numeric)
+        }
+        return smoothers_of(data, self.normalize, stored)
 
     def density(self, data: Data, estimate: Estimate) -> Density:
         used = data if self.target is None else self.fitted_rows(data)
@@ -116,7 +133,7 @@ class Kernel(ConditionalEstimator):
         if "completed_rows" in estimate.parameters:
             rows = np.vstack([rows, estimate.parameters["completed_rows"].values])
             weights = np.concatenate([weights, estimate.parameters["completed_weights"].values])
-        centres = Centres(smoothers_of(used, self.normalize), rows, weights / weights.sum())
+        centres = Centres(self.smoothers(used, estimate), rows, weights / weights.sum())
         joint = KernelDensity(used.columns, centres, estimate.parameters["rate"].values)
         return (
             joint

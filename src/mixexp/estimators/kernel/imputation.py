@@ -3,6 +3,8 @@
 Giving a hole its column's marginal instead would pull every conditional toward independence.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from mixexp.estimators.kernel.product import Centres, points_of
@@ -14,11 +16,13 @@ ALL_COPIES = 100_000
 # In a large sample, each block of recipients chooses among a fresh subsample of the donors.
 PAIRS = 100_000_000
 FEWEST_DONORS = 250
+# A donor that lacks one of the recipient's values says nothing of it, so any donor that has it is nearer.
+HOLE = -1e8
 
 
 def completions(sample: Centres, rates: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Complete rows and their weights, which stand in for the incomplete rows of the sample."""
-    holes = np.isnan(sample.rows)
+    sample, holes = replace(sample, hole=HOLE), np.isnan(sample.rows)
     incomplete = sample.take(np.flatnonzero(holes.any(axis=1)))
     each = min(COPIES, ALL_COPIES / incomplete.weights.sum())
     copies = np.ceil(each * incomplete.weights).astype(np.int64)

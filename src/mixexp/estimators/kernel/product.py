@@ -10,9 +10,6 @@ from mixexp.core_cython import kernel_sums
 from mixexp.estimators.kernel.smoothers import Smoother
 from mixexp.support.arrays import Floats, Integers, blocks
 
-# The log kernel of a centre that lacks a value which the point has. Such centres count only when no
-# centre with that value is anywhere near.
-HOLE = -20.0
 # The most pairs times smoothers in one call of the core, about a tenth of a second, for Ctrl-C's sake.
 WORK_PER_CALL = 400_000_000
 
@@ -25,6 +22,12 @@ class Centres:
     rows: Floats
     weights: Floats
 
+    hole: float = -20.0
+    """The log kernel of a centre that lacks a value which the point has.
+
+    By default such centres count only when no centre with that value is anywhere near.
+    """
+
     @cached_property
     def places(self) -> Floats:
         """Shape (smoothers, rows)."""
@@ -35,14 +38,14 @@ class Centres:
         return np.array([smoother.kind for smoother in self.smoothers], dtype=np.int64)
 
     def take(self, which: slice | Integers) -> "Centres":
-        return Centres(self.smoothers, self.rows[which], self.weights[which])
+        return Centres(self.smoothers, self.rows[which], self.weights[which], self.hole)
 
     def heights(self, rates: Floats) -> Floats:
         """Shape (..., smoothers, rows), for rates of shape (..., smoothers)."""
         heights = np.empty((*rates.shape, len(self.rows)))
         for j, smoother in enumerate(self.smoothers):
             heights[..., j, :] = smoother.height(rates[..., j, None], self.places[j])
-        heights[..., np.isnan(self.places)] = HOLE
+        heights[..., np.isnan(self.places)] = self.hole
         return heights
 
     def kernels(self, rates: Floats, heights: Floats) -> kernel_sums.Kernels:

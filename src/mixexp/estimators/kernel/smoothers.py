@@ -1,21 +1,23 @@
 """One-dimensional kernels, all of the form k(x, X) = exp(height(X) - rate · distance(x, X)).
 
-A column has one smoother. A semicontinuous column has two: whether it is above its bound, and how far.
+A column has one smoother. One with atoms has two: which atom a value is at, if any, and else where it is.
 The search for bandwidths moves `width`, which is the log of the kernel's variance up to a constant.
 Methods broadcast over their arguments.
 """
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, roots_hermitenorm
 
-from mixexp.columns import Continuous, Count, Ordered, Semicontinuous, Unordered
+from mixexp.columns import Continuous, Count, Numeric, Ordered, Semicontinuous, Unordered, atoms_of
 from mixexp.core_cython.kernel_sums import Distance
 from mixexp.data import Data
+from mixexp.scale import Scale
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 
@@ -163,20 +165,22 @@ class Matching(Smoother):
 
 
 @dataclass(frozen=True, eq=False)
-class AboveBound(Matching):
-    """Whether a semicontinuous value is above its bound."""
+class WhichAtom(Matching):
+    """The position of a value among its column's atoms, or their number if it is none of them."""
 
-    bound: float
+    atoms: Floats
 
     def centres(self, codes: Floats) -> Floats:
-        return np.sign(codes - self.bound)
+        return (
+            np.where(np.isin(codes, self.atoms), np.searchsorted(self.atoms, codes), self.others) + 0 * codes
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Smoother):
     """The normal kernel on a column's line, in standard deviations of the sample."""
 
-    line: Continuous
+    line: Continuous | Scale
     scale: float
 
     kind = Distance.SQUARED
@@ -257,10 +261,36 @@ class Excess(Gaussian):
 
     def cdf(self, rate: float, codes: Floats, centres: Floats) -> Floats:
         cut_off = super().cdf(rate, np.array(self.bound), centres)
-        return np.asarray((super().cdf(rate, codes, centres) - cut_off) / (1 - cut_off))
+        return np.asarray((super().cdf(rate, codes, centres) - cut_off).clip(min=0) / (1 - cut_off))
 
 
-def smoothers_of(data: Data, normalize: bool) -> list[Smoother]:
+@dataclass(frozen=True, eq=False)
+class OffAtoms(Gaussian):
+    """The normal kernel on a numeric column's scale, for the values that are no atom."""
+
+    line: Scale
+    atoms: Floats
+    reach: tuple[float, float]
+    """Where the data end on the line. An atom at a bound, which is infinitely far, stands there instead."""
+
+    def centres(self, codes: Floats) -> Floats:
+        return self.line.to_line(codes).clip(*self.reach)
+
+    def points(self, codes: Floats) -> Floats:
+        return np.where(np.isin(codes, self.atoms), np.nan, self.line.to_line(codes))
+
+    def log_jacobian(self, codes: Floats) -> Floats:
+        return np.where(np.isin(codes, self.atoms), 0.0, self.line.log_jacobian(codes))
+
+    def means(self, rate: float, centres: Floats) -> Floats:
+        return self.line.means(centres, self.bandwidth(rate))
+
+    def cdf(self, rate: float, codes: Floats, centres: Floats) -> Floats:
+        return np.asarray(ndtr((self.line.to_line(codes) - centres) * math.sqrt(2 * rate)))
+
+
+def smoothers_of(data: Data, normalize: bool, scales: Mapping[int, Scale]) -> list[Smoother]:
+    """`scales` has one for each numeric column, by position."""
     smoothers: list[Smoother] = []
     for j, column in enumerate(data.columns):
         name = column.name
@@ -281,8 +311,16 @@ def smoothers_of(data: Data, normalize: bool) -> list[Smoother]:
                 smoothers.append(Gaussian(j, name, column, scale))
             case Semicontinuous():
                 scale = spread(data.rows[:, j], data) or 1.0
-                smoothers.append(AboveBound(j, f"{name}>bound", 1, column.bound))
+                smoothers.append(WhichAtom(j, f"{name}>bound", 1, atoms_of(column)))
                 smoothers.append(Excess(j, name, Continuous(name=name), scale, column.bound))
+            case Numeric():
+                if column.atoms:
+                    smoothers.append(WhichAtom(j, f"{name}=atom", len(column.atoms), atoms_of(column)))
+                line = scales[j].without_atoms()
+                places = line.to_line(data.rows[:, j])
+                places = places[np.isfinite(places)]
+                reach = places.min(initial=0), places.max(initial=0)
+                smoothers.append(OffAtoms(j, name, line, 1.0, atoms_of(column), reach))
     return smoothers
 
 

@@ -18,9 +18,9 @@ from mixexp.core_cython.mixture.spec import (
 )
 from mixexp.data import Data
 from mixexp.estimate import Variable
+from mixexp.estimators.chains import Traces
 from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors, stack_intervals
 from mixexp.estimators.latent.layout import Layout
-from mixexp.estimators.sampled import Traces
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 
@@ -72,8 +72,13 @@ class LatentModel:
         return Rows(lower, upper, counts[order], imputed)
 
 
+def halvings_of(n: int) -> int:
+    """How many subsamples lead up to a sample of this size."""
+    return max(0, int(np.log2(n / SMALLEST_SUBSAMPLE)))
+
+
 class LatentChain:
-    """The first half of burn-in runs on subsamples that double up to the whole.
+    """Its first iterations run on subsamples that double up to the whole, as long on each as `stages` says.
 
     Components find their places quickly on few rows, and are then near the mode that more rows sharpen.
     """
@@ -84,14 +89,14 @@ class LatentChain:
         data: Data,
         m: int,
         moves: Callable[[Data], Moves],
-        burn_in: int,
+        stages: Sequence[int],
+        settling_rounds: int,
         rng: np.random.Generator,
     ) -> None:
         self.model, self.data, self.moves, self.rng = model, data, moves, rng
         self.layout = Layout(model.coordinates)
-        halvings = max(0, int(np.log2(data.n / SMALLEST_SUBSAMPLE)))
-        self.stage_length = burn_in // 2 // max(halvings, 1)
-        self._enter_stage(halvings if self.stage_length else 0, model.start_state(data, m, rng))
+        self.stages, self.settling_rounds = stages, settling_rounds
+        self._enter_stage(len(stages), model.start_state(data, m, rng))
 
     def _enter_stage(self, halvings: int, state: ChainState) -> None:
         data, model = self.data, self.model
@@ -101,8 +106,8 @@ class LatentChain:
         moves = self.moves(data)
         rows = model.core_rows(data, self.rng)
         self.core = Chain(model.specs, rows, model.weight_prior, moves, state, self.rng)
-        self.core.settle_imputations(min(SETTLING_ROUNDS, self.stage_length))
-        self.halvings, self.left_in_stage = halvings, self.stage_length
+        self.core.settle_imputations(min(SETTLING_ROUNDS, self.settling_rounds))
+        self.halvings, self.left_in_stage = halvings, self.stages[-halvings] if halvings else 0
 
     def advance(self, iterations: int, burning_in: bool) -> Traces:
         traces = []

@@ -11,6 +11,7 @@ from mixexp.columns import (
     Continuous,
     Count,
     Levelled,
+    Numeric,
     Ordered,
     Semicontinuous,
     Unordered,
@@ -19,6 +20,7 @@ from mixexp.columns import (
 from mixexp.core_cython.mixture.spec import FAR, Regressor
 from mixexp.data import Data
 from mixexp.estimate import Variable
+from mixexp.scale import Scale, scales
 from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.errors import MixexpError
 
@@ -51,6 +53,12 @@ class Coordinate:
     scores: Floats = field(default_factory=_empty)
     """A discrete regressor's value on each step, each category's dummy, or a continuous one's range."""
 
+    score_knots: Floats = field(default_factory=_empty)
+    """If given, a continuous regressor has its scores at these latents, and is interpolated between them."""
+
+    scale_numbers: Floats = field(default_factory=_empty)
+    """A numeric column's `Scale`, which gives its latent directly."""
+
     projection: Floats = field(default_factory=_empty)
     residual_range: Floats = field(default_factory=_empty)
     """If given, later columns see the score's residual on the earlier regressors; see `Regressor`."""
@@ -59,7 +67,15 @@ class Coordinate:
     def last_code(self) -> float:
         return self.column.size - 1 if isinstance(self.column, Levelled) else np.inf
 
+    @cached_property
+    def scale(self) -> Scale | None:
+        return (
+            Scale.from_numbers(self.column, self.scale_numbers) if isinstance(self.column, Numeric) else None
+        )
+
     def to_latent(self, values: Floats) -> Floats:
+        if self.scale:
+            return self.scale.to_line(values)
         if self.knots.size:
             return _interpolate(values, self.knots, self.knot_latents)
         on_line = self.column.to_line(values) if isinstance(self.column, Continuous) else values
@@ -73,6 +89,9 @@ class Coordinate:
         elif isinstance(column, Ordered | Count):
             lower = np.where(codes <= 0, -FAR, self.to_latent(codes - 0.5))
             upper = np.where(codes >= self.last_code, FAR, self.to_latent(codes + 0.5))
+        elif self.scale:
+            lower, upper = self.scale.intervals(codes)
+            lower, upper = lower.clip(-FAR, FAR / 2), upper.clip(-FAR / 2, FAR)
         else:
             lower = upper = self.to_latent(codes).clip(-FAR / 2, FAR / 2)
             if isinstance(column, Semicontinuous):
@@ -83,6 +102,8 @@ class Coordinate:
     def codes(self, latents: Floats) -> Floats:
         """What is observed of these latents."""
         column = self.column
+        if self.scale:
+            return self.scale.from_line(latents)
         if self.knots.size:
             values = _interpolate(latents, self.knot_latents, self.knots)
         else:
@@ -96,6 +117,8 @@ class Coordinate:
     def log_jacobian(self, codes: Floats) -> Floats:
         """From the latent scale to the user's units; -inf for a value that the column cannot take."""
         column = self.column
+        if self.scale:
+            return self.scale.log_jacobian(codes)
         if isinstance(column, Continuous):
             return np.asarray(column.log_jacobian(codes) - np.log(self.unit) * ~np.isnan(codes))
         if isinstance(column, Semicontinuous):
@@ -109,6 +132,8 @@ class Coordinate:
         own = Regressor(self.terms, projection=self.projection, residual_clip=_pair(self.residual_range))
         if is_discrete(self.column):
             return replace(own, cuts=self.to_latent(self.step_ends + 0.5), scores=self.scores)
+        if self.score_knots.size:
+            return replace(own, cuts=self.score_knots, scores=self.scores)
         floor = self.scores[0] if isinstance(self.column, Semicontinuous) else -FAR
         return replace(own, clip=_pair(self.scores), floor=floor)
 
@@ -150,13 +175,6 @@ def missing_regressors(coordinates: Sequence[Coordinate], rows: Floats) -> Boole
     return needed
 
 
-def tally(data: Data, j: int) -> tuple[Floats, Floats]:
-    """A column's distinct observed codes, and how often each occurs."""
-    seen = ~np.isnan(data.rows[:, j])
-    codes, which = np.unique(data.rows[seen, j], return_inverse=True)
-    return codes, np.bincount(which, weights=data.counts[seen]).astype(float)
-
-
 def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
     n = counts.sum()
     mean = counts @ values / n
@@ -171,7 +189,7 @@ def standardized(values: Floats, sample: Floats, counts: Floats) -> Floats:
 def line_moments(data: Data, j: int) -> tuple[float, float]:
     """The sample mean and standard deviation of a column's observed values on the line."""
     column = data.columns[j]
-    codes, counts = tally(data, j)
+    codes, counts = data.tally(j)
     if not is_discrete(column):
         if len(codes) < 2:
             raise MixexpError(
@@ -185,8 +203,28 @@ def line_moments(data: Data, j: int) -> tuple[float, float]:
     return mean, max(sd, counts.sum() ** -0.5)
 
 
+def plain_coordinate(data: Data, j: int) -> Coordinate:
+    """A column on a latent of about unit variance, with no regard to the other columns."""
+    column = data.columns[j]
+    if isinstance(column, Unordered):
+        return Coordinate(column, j)
+    moments = line_moments(data, j)
+    if isinstance(column, Numeric):
+        return Coordinate(column, j, scale_numbers=scales(column, *data.tally(j))[0][0].numbers())
+    return Coordinate(column, j, *moments)
+
+
 NUMBERS = {"position": int, "shift": float, "unit": float, "terms": int}
-VECTORS = ("knots", "knot_latents", "step_ends", "scores", "projection", "residual_range")
+VECTORS = (
+    "knots",
+    "knot_latents",
+    "step_ends",
+    "scores",
+    "score_knots",
+    "scale_numbers",
+    "projection",
+    "residual_range",
+)
 
 
 def to_parameters(coordinates: Sequence[Coordinate]) -> dict[str, Variable]:

@@ -64,6 +64,18 @@ class LatentDensity(Density):
         result += jacobians.sum(axis=0)
         return result
 
+    def is_exact(self, rows: Floats) -> bool:
+        patterns = by_pattern(missing_regressors(self.coordinates, rows).T)
+        return all(self._can_list(np.flatnonzero(marked).tolist()) for _, marked in patterns)
+
+    def _can_list(self, unobserved: list[int]) -> bool:
+        """Whether these regressors have few enough combinations to be summed out exactly."""
+        own = [self.coordinates[j] for j in unobserved]
+        return (
+            all(is_discrete(c.column) for c in own)
+            and prod(len(c.steps()[0]) for c in own) <= MAX_COMBINATIONS
+        )
+
     def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
         j = [coordinate.position for coordinate in self.coordinates].index(target)
         given = rows.copy()
@@ -108,8 +120,7 @@ class LatentDensity(Density):
         unobserved = np.flatnonzero(marked).tolist()
         nodes = [self.coordinates[j].steps() for j in unobserved]
         sizes = [len(lows) for lows, _ in nodes]
-        discrete = all(is_discrete(self.coordinates[j].column) for j in unobserved)
-        exact = discrete and prod(sizes) <= MAX_COMBINATIONS and not simulations
+        exact = self._can_list(unobserved) and not simulations
         copies = prod(sizes) if exact else simulations or SIMULATIONS
         if len(unobserved) and len(members) * copies * self.draws > SLOW_EVALUATIONS:
             self._explain_slowness(unobserved, copies)
@@ -163,7 +174,12 @@ class LatentDensity(Density):
         logs, shares, (latents,) = predictor.fill_in(uniforms, [j])
         nu = state.theta[:, self.layout.spans[j].stop - 1, None]
         sd = (state.shared[j] * nu) ** -0.5
-        means = coordinate.codes(latents) if is_weighted else _observed_means(coordinate, latents, sd)
+        if is_weighted:
+            means = coordinate.codes(latents)
+        elif coordinate.scale:
+            means = coordinate.scale.means(latents, sd)
+        else:
+            means = _observed_means(coordinate, latents, sd)
         means, logs = (shares * means).sum(axis=0).reshape(-1, copies), logs.reshape(-1, copies)
         return np.asarray((normalized(logs, axis=1) * means).sum(axis=1))
 

@@ -9,9 +9,9 @@ from mixexp.core_cython.polynomial.sampler import Sampler
 from mixexp.core_cython.polynomial.series import BLOCK_ROWS, Series, aligned_zeros
 from mixexp.data import Data
 from mixexp.estimate import Variable
+from mixexp.estimators.chains import Traces
 from mixexp.estimators.polynomial.basis import legendre
 from mixexp.estimators.polynomial.model import SeriesModel
-from mixexp.estimators.sampled import Traces
 from mixexp.support.arrays import Booleans, Floats, blocks
 
 # The density does not change with the scale of the coefficients, so the constant's is fixed.

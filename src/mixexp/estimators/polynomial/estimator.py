@@ -11,12 +11,13 @@ from mixexp.columns import Column, Continuous, Unordered
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.estimate import Estimate, Variable
+from mixexp.estimators.chains import Chain
 from mixexp.estimators.conditional import ConditionalEstimator
 from mixexp.estimators.polynomial.basis import MAX_DEGREE, Covariates, list_terms, total_degrees
 from mixexp.estimators.polynomial.chain import BasisValues, SeriesChain, TermPrior
 from mixexp.estimators.polynomial.model import SeriesDensity, SeriesModel
 from mixexp.estimators.polynomial.target import Detrended, Linear
-from mixexp.estimators.sampled import Chain, Iterations, SampledEstimator
+from mixexp.estimators.sampled import Iterations, SampledEstimator
 from mixexp.support.arrays import Integers
 from mixexp.support.errors import MixexpError
 
