@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,6 @@ from mixexp.support.errors import MixexpError
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_ESTIMATOR = "regression_mixture"
-
 
 @click.command()
 @click.argument("data", type=own_data.FILE)
@@ -23,10 +22,9 @@ DEFAULT_ESTIMATOR = "regression_mixture"
 @own_data.missing_option
 @click.option(
     "--estimator",
-    default=DEFAULT_ESTIMATOR,
-    show_default=True,
     metavar="KIND",
-    help="mixture, regression_mixture, kernel, frequency, logit, polynomial or package.module:Name.",
+    help="ensemble (the default), mixture, regression_mixture, kernel, "
+    " frequency, logit, polynomial or package.module:Name.",
 )
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="An option of the estimator.")
 @own_data.constraint_option
@@ -40,7 +38,7 @@ def command(
     columns: tuple[str, ...],
     count: str | None,
     missing: tuple[str, ...],
-    estimator: str,
+    estimator: str | None,
     settings: tuple[str, ...],
     constraints: tuple[str, ...],
     target: str | None,
@@ -50,13 +48,13 @@ def command(
 ) -> None:
     """Fit an estimator to your own table.
 
-    DATA is text such as CSV, Stata, Parquet or Excel. Chains run until they agree or their budget is spent.
+    DATA is text such as CSV, Stata, Parquet or Excel.
     """
     from mixexp.estimators.choice import build_estimator, read_choice
     from mixexp.prediction.request import split_names
 
     _check_output(data, output)
-    label, kind, options = read_choice(estimator)
+    label, kind, options = read_choice(estimator or _default_for(settings))
     flags: dict[str, Any] = {
         "constraints": constraints or None,
         "chains": chains,
@@ -75,6 +73,19 @@ def command(
         output
     )
     logger.info("Saved %s.", output)
+
+
+def _default_for(settings: tuple[str, ...]) -> str:
+    """The ensemble sets its members' options itself, so one of those asks for a single regression mixture."""
+    from mixexp import Ensemble, RegressionMixture
+
+    keys = {re.split("[.=]", setting)[0].strip() for setting in settings}
+    if own := sorted(keys & (RegressionMixture.model_fields.keys() - Ensemble.model_fields.keys())):
+        logger.info(
+            "Fitting regression_mixture, since it has the option %s and the ensemble does not.", own[0]
+        )
+        return "regression_mixture"
+    return "ensemble"
 
 
 def _check_output(data: Path, output: Path) -> None:

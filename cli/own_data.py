@@ -39,7 +39,9 @@ constraint_option = click.option(
     metavar="TEXT",
     help="Rule out impossible cells, as in 'exits <= firms'; repeatable.",
 )
-chains_option = click.option("--chains", type=int, help="Markov chains, run side by side.  [default: 4]")
+chains_option = click.option(
+    "--chains", type=int, help="Markov chains, run side by side.  [default: 12 for the ensemble, else 4]"
+)
 given_option = click.option("--given", multiple=True, metavar="A,B", help="The columns to condition on.")
 seed_option = click.option("--seed", type=click.IntRange(min=0), help="By default one is picked and printed.")
 

@@ -35,7 +35,7 @@ def command(
     Writes CSV. With ROWS and no --target, the joint probability or density of each row. Without ROWS, the
     queries are the combinations of --given in the data, and n_obs counts the data rows behind each.
     """
-    from mixexp.fit import load
+    from mixexp.fit import load, warn_if_unreliable
     from mixexp.prediction.predict import predict
     from mixexp.prediction.request import Request
     from mixexp.tables.raw_column import to_number
@@ -43,4 +43,5 @@ def command(
     fit = load(fit_file)
     shares = [to_number(text) for listed in quantiles for text in listed.split(",")]
     request = Request.ask(fit.density, target, given or None, mean, shares, interval, draws)
+    warn_if_unreliable(fit)
     own_data.write_csv(predict(fit.density, fit.data, request, rows, all_states), fit.data.columns)

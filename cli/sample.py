@@ -23,7 +23,7 @@ def command(
 
     Writes CSV. With --given or a table ROWS, the other columns are drawn conditionally on those values.
     """
-    from mixexp.fit import load, settle_seed
+    from mixexp.fit import load, settle_seed, warn_if_unreliable
     from mixexp.prediction.sample import sample
 
     pairs = [pair.partition("=") for text in given for pair in re.split(r",(?=[^,]*=)", text)]
@@ -35,5 +35,6 @@ def command(
     if n is None and not rows:
         raise click.UsageError("Say how many rows to draw, as in -n 1000.")
     fit = load(fit_file)
+    warn_if_unreliable(fit)
     frames = sample(fit.density, fit.data, 1 if n is None else n, rows or values, settle_seed(seed))
     own_data.write_csv(frames, fit.data.columns)

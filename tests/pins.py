@@ -40,6 +40,7 @@ COLUMNS = (
 SHORT = {"iterations": 12, "keep": 4}
 # The options of each tiny fit or truth. A new kind needs a line here.
 TRIED = {
+    "ensemble": [SHORT | {"chains": 3}],
     "frequency": [{}],
     "kernel": [{}, {"bandwidth": "cv_ls"}, {"target": "wage"}],
     "logit": [{"target": "grade"}, {"target": "visits", "degree": 2}],

@@ -3,6 +3,7 @@ from .data import Data as Data
 from .density import Density as Density
 from .estimate import Estimate as Estimate
 from .estimate import Variable as Variable
+from .estimators.ensemble.estimator import Ensemble as Ensemble
 from .estimators.frequency import Frequency as Frequency
 from .estimators.kernel.estimator import Kernel as Kernel
 from .estimators.logit import Logit as Logit

@@ -1,7 +1,7 @@
 """Cross-validated log scores of several estimators, on the same folds."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ import pandas as pd
 from mixexp.columns import Count
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Conditional, conditional_at
-from mixexp.diagnostics.convergence import chains_agree
+from mixexp.diagnostics.verdict import is_settled
 from mixexp.estimators.choice import build_estimator, default_label, read_choice
 from mixexp.fit import Estimator, Fit, as_taken, refuse_in_advance, settle_seed
+from mixexp.folds import held_out_counts
 from mixexp.prediction.request import Names, find_columns
 from mixexp.probability.constraints import checked_constraints
 from mixexp.probability.rows import keeping
@@ -26,7 +27,7 @@ from mixexp.tables.to_data import announce, encode_table
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_ESTIMATORS = ("kernel", "mixture", "regression_mixture")
+DEFAULT_ESTIMATORS = ("kernel", "mixture", "regression_mixture", "ensemble")
 MAX_FOLDS = 1000
 
 
@@ -48,7 +49,7 @@ def compare(
     Parameters
     ----------
     table : DataFrame or path
-    estimators : sequence or mapping, default ("kernel", "mixture", "regression_mixture")
+    estimators : sequence or mapping, default ("kernel", "mixture", "regression_mixture", "ensemble")
         Kinds or `Estimator` objects, or a mapping from labels to objects.
     columns, count, missing, seed
         As for `Estimator.fit`.
@@ -99,7 +100,7 @@ def compare(
             with showing_progress():
                 fit = Fit.compute(estimator, training, fit_seed)
             _refuse_another_conditional(label, fit.density.only, conditional)
-            if not chains_agree(fit.estimate.statistics):
+            if not is_settled(fit.estimate.statistics):
                 logger.warning("The chains of %s have not converged in fold %d.", label, fold)
             scores[label].append(log_scores(fit, rows[tested], targets, others))
     clusters = None if cluster is None else np.concatenate(groups).astype(np.int64)
@@ -152,7 +153,7 @@ def _refuse_another_conditional(label: str, own: Conditional | None, scored: Con
         raise MixexpError(f"{label} has its own target, and fits only {own}. Score that, or leave it out.")
 
 
-def _held_out(units: Data, clustered: bool, folds: int, rng: np.random.Generator) -> list[Integers]:
+def _held_out(units: Data, clustered: bool, folds: int, rng: np.random.Generator) -> Iterator[Integers]:
     """For each fold, how many of each distinct row it holds out."""
     ids, cluster = distinct_rows(units.rows[:, -1:])
     size = len(ids) if clustered else units.n
@@ -161,14 +162,7 @@ def _held_out(units: Data, clustered: bool, folds: int, rng: np.random.Generator
             f"There must be at least 2 folds, at most {MAX_FOLDS:,}, and no more than the {size:,} "
             f"{'clusters' if clustered else 'rows'}."
         )
-    if clustered:
-        fold_of = (rng.permutation(size) % folds)[cluster]
-        return [units.counts * (fold_of == fold) for fold in range(folds)]
-    held_out, left = [], units.counts
-    for fold in range(folds):
-        held_out.append(rng.multivariate_hypergeometric(left, left.sum() // (folds - fold)))
-        left = left - held_out[-1]
-    return held_out
+    return held_out_counts(units.counts, cluster if clustered else None, folds, rng)
 
 
 def _scorable(rows: Floats, counts: Integers, needed: list[int]) -> Booleans:

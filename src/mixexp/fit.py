@@ -21,6 +21,7 @@ from pydantic import field_validator
 from mixexp.columns import Column
 from mixexp.data import Data
 from mixexp.density import Conditional, Density
+from mixexp.diagnostics.verdict import verdict_on_chains
 from mixexp.estimate import Estimate
 from mixexp.options.base import Kind, Texts, find_class, kind_of, require_imported
 from mixexp.options.validation import build
@@ -291,6 +292,7 @@ class Fit:
         from mixexp.tables.read import as_frame
 
         request = Request.ask(self.density, target, given, mean, quantiles, interval, draws)
+        warn_if_unreliable(self)
         frame = None if rows is None else as_frame(rows)
         table = _stacked(predict(self.density, self.data, request, frame, all_states))
         return table.reset_index(drop=True) if frame is not rows or rows is None else table
@@ -321,6 +323,7 @@ class Fit:
         from mixexp.prediction.sample import sample
         from mixexp.tables.read import as_frame
 
+        warn_if_unreliable(self)
         fixed = given if given is None or isinstance(given, Mapping) else as_frame(given)
         return _stacked(sample(self.density, self.data, n, fixed, settle_seed(seed))).reset_index(drop=True)
 
@@ -398,6 +401,12 @@ def load(path: str | PathLike[str]) -> Fit:
     except OSError as error:
         raise MixexpError(f"Cannot read {path}: {error.strerror}. Give a file from `mixexp fit`.") from None
     return Fit.from_bytes(content, str(path))
+
+
+def warn_if_unreliable(fit: Fit) -> None:
+    """Repeat a bad verdict on the chains to whoever reads the fit's answers."""
+    if not (verdict := verdict_on_chains(fit.estimate, fit.density.draws)).is_good:
+        logger.warning("%s", verdict.text)
 
 
 def settle_seed(seed: int | None) -> int:

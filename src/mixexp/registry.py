@@ -1,6 +1,7 @@
 """The estimators by `kind`. Paths are strings, so that only the one in use is imported."""
 
 ESTIMATORS = {
+    "ensemble": "mixexp.estimators.ensemble.estimator:Ensemble",
     "frequency": "mixexp.estimators.frequency:Frequency",
     "kernel": "mixexp.estimators.kernel.estimator:Kernel",
     "logit": "mixexp.estimators.logit:Logit",

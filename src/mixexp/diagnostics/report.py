@@ -1,6 +1,5 @@
 """Whether a fit can be trusted: do its chains agree, and does it reproduce the data's marginals?"""
 
-import math
 from os import PathLike
 from pathlib import Path
 
@@ -9,8 +8,9 @@ import pandas as pd
 
 from mixexp.data import Data
 from mixexp.density import Density
-from mixexp.diagnostics.convergence import ESS_WANTED, RHAT_LIMIT, chains_agree, watched_quantities
+from mixexp.diagnostics.convergence import watched_quantities
 from mixexp.diagnostics.marginals import marginals
+from mixexp.diagnostics.verdict import verdict_on_chains
 from mixexp.estimate import Estimate
 
 
@@ -24,7 +24,8 @@ class Diagnosis:
     misses : list of str
         The columns whose fitted marginal is further from the data than chance explains.
     convergence : DataFrame
-        ESS and R-hat of each trace, and the worst over some rows' probabilities. Empty without chains.
+        ESS and R-hat of each trace, and the worst over some rows' probabilities. Empty without chains,
+        and for the ensemble, whose chains differ by design.
     m_posterior : Series
     marginals : DataFrame
         Each column's `observed` and `fitted` shares.
@@ -37,7 +38,7 @@ class Diagnosis:
     """
 
     def __init__(self, title: str, density: Density, data: Data, estimate: Estimate) -> None:
-        self.title, self.draws = title, density.draws
+        self.title, self._on_chains = title, verdict_on_chains(estimate, density.draws)
         self.marginals = marginals(density, data)
         self.statistics = estimate.statistics
         self.watched = watched_quantities(self.statistics) if "iterations" in self.statistics else []
@@ -59,9 +60,7 @@ class Diagnosis:
 
     @property
     def converged(self) -> bool:
-        if not self.watched:
-            return True
-        return chains_agree(self.statistics) and self.draws >= ESS_WANTED
+        return self._on_chains.is_good
 
     @property
     def misses(self) -> list[str]:
@@ -73,29 +72,7 @@ class Diagnosis:
 
     @property
     def verdict(self) -> str:
-        return " ".join(filter(None, [self._on_chains(), self._on_marginals()]))
-
-    def _on_chains(self) -> str:
-        if not self.watched:
-            return ""
-        iterations, table = int(self.statistics["iterations"]), self.convergence
-        rhat, ess = table["rhat"].max(), table["ess"].min()
-        single = any(len(trace) == 1 for trace in self.traces.values())
-        chains = "The two halves of the one chain" if single else "The chains"
-        figures = f"after {iterations:,} iterations (R-hat up to {rhat:.3f}, ESS from {ess:.0f})"
-        if self.converged:
-            return (
-                f"{chains} agree {figures}." if math.isfinite(rhat) else "Nothing varies between the draws."
-            )
-        remedy = f"iterations={4 * iterations}"
-        if self.draws < ESS_WANTED:
-            return f"Only {self.draws} draws were kept, too few to judge. Raise keep and iterations."
-        if rhat >= RHAT_LIMIT:
-            return (
-                f"{chains} disagree {figures}, so do not rely on this fit's estimates or intervals. "
-                f"Run longer, with the option {remedy}, or fit fewer columns."
-            )
-        return f"{chains} agree {figures}, but {ESS_WANTED} effective draws are wanted. Run longer, with {remedy}."
+        return " ".join(filter(None, [self._on_chains.text, self._on_marginals()]))
 
     def _on_marginals(self) -> str:
         if not self.misses:

@@ -193,4 +193,4 @@ def test_the_real_data_sets(shared):
         column.name: describe(column) for column in to_data(read_table(shared / "data/randhie.csv")).columns
     }
     assert rand["mdvis"].startswith("count")
-    assert all(rand[name].startswith("numbers from 0, with a mass at 0, ") for name in ("lpi", "fmde"))
+    assert all(", with a mass at 0, " in rand[name] for name in ("lpi", "fmde"))

@@ -29,12 +29,18 @@ class Likelihood:
     """`cv_ml`: minus the mean log leave-one-out density, or conditional density of the first column."""
 
     def __init__(
-        self, smoothers: Sequence[Smoother], data: Data, conditional: bool, rng: np.random.Generator
+        self,
+        smoothers: Sequence[Smoother],
+        data: Data,
+        conditional: bool,
+        effort: float,
+        rng: np.random.Generator,
     ):
+        """An `effort` below one leaves out fewer rows of a large sample."""
         pairs = LIKELIHOOD_PAIRS // len(smoothers)
         self.data = data = thinned(data, max(pairs // FEWEST_LEFT_OUT, math.isqrt(pairs)), rng)
         self.centres = Centres(smoothers, data.rows, data.counts.astype(float))
-        left_out = pairs // len(data.rows)
+        left_out = int(effort * pairs) // len(data.rows)
         times = data.counts if left_out >= len(data.rows) else rng.multinomial(left_out, data.counts / data.n)
         self.own = np.flatnonzero(times)
         self.shares = times[self.own] / times.sum()

@@ -98,7 +98,7 @@ class KernelDensity(Density):
         given = rows.copy()
         given[:, target] = np.nan
         result = np.empty((self.draws, len(rows)))
-        for block, affinities in self.centres.affinities(self.rates, points_of(self.smoothers, given)):
+        for block, affinities, _ in self.centres.affinities(self.rates, points_of(self.smoothers, given)):
             result[:, block] = self._sums(affinities * values(rows[block, target, None])) / self._sums(
                 affinities
             )

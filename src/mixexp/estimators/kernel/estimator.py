@@ -1,6 +1,6 @@
 """The kernel estimator's options, and its steps from a sample to a density."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -49,6 +49,7 @@ class Kernel(ConditionalEstimator):
     bandwidth: Literal["cv_ml", "cv_ls"] | Bandwidth | dict[str, Bandwidth] = "cv_ml"
     normalize: bool = True
     can_be_joint: ClassVar[bool] = True
+    effort: ClassVar[float] = 1.0
 
     @model_validator(mode="after")
     def _options_fit_together(self) -> Self:
@@ -71,8 +72,7 @@ class Kernel(ConditionalEstimator):
     def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
         rng = np.random.default_rng(seed)
         data = data if self.target is None else self.rows_to_fit(data)
-        holes = np.isnan(data.rows)
-        for column, hole in zip(data.columns, holes.T, strict=True):
+        for column, hole in zip(data.columns, np.isnan(data.rows).T, strict=True):
             if data.counts[~hole].sum() < 2:
                 raise MixexpError(f"The kernel needs at least 2 values of '{column.name}'. Give more rows.")
         numeric = [(j, column) for j, column in enumerate(data.columns) if isinstance(column, Numeric)]
@@ -86,10 +86,7 @@ class Kernel(ConditionalEstimator):
         }
         for j, scale in fitted.items():
             parameters[f"scale_{j}"] = Variable(scale.numbers(), (f"scale_{j}_index",))
-        if holes.any():
-            rows, weights = completions(Centres(smoothers, data.rows, data.counts.astype(float)), rates, rng)
-            parameters["completed_rows"] = Variable(rows, ("completion", "column"))
-            parameters["completed_weights"] = Variable(weights, ("completion",))
+        parameters |= completed(data, smoothers, rates, rng)
         for smoother, bandwidth in zip(smoothers, bandwidths, strict=True):
             statistics[f"bandwidth[{smoother.name}]"] = bandwidth
         return Estimate(parameters, statistics=statistics)
@@ -105,7 +102,7 @@ class Kernel(ConditionalEstimator):
         criterion = (
             LeastSquares(smoothers, require_complete_rows(data, "The search by cv_ls", 2), rng)
             if self.bandwidth == "cv_ls"
-            else Likelihood(smoothers, data, self.target is not None, rng)
+            else Likelihood(smoothers, data, self.target is not None, self.effort, rng)
         )
         rates, objective = search(smoothers, data, criterion, fixed)
         return rates, {"cv_objective": objective, "cv_rows": criterion.data.n}
@@ -128,15 +125,35 @@ class Kernel(ConditionalEstimator):
 
     def density(self, data: Data, estimate: Estimate) -> Density:
         used = data if self.target is None else self.fitted_rows(data)
-        complete = complete_rows(used)
-        rows, weights = complete.rows, complete.counts.astype(float)
-        if "completed_rows" in estimate.parameters:
-            rows = np.vstack([rows, estimate.parameters["completed_rows"].values])
-            weights = np.concatenate([weights, estimate.parameters["completed_weights"].values])
-        centres = Centres(self.smoothers(used, estimate), rows, weights / weights.sum())
-        joint = KernelDensity(used.columns, centres, estimate.parameters["rate"].values)
+        joint = kernels_at(used, self.smoothers(used, estimate), estimate.parameters)
         return (
             joint
             if self.target is None
             else KernelConditional(data.columns, self.places(data.columns), joint)
         )
+
+
+def completed(
+    data: Data, smoothers: Sequence[Smoother], rates: Floats, rng: np.random.Generator
+) -> dict[str, Variable]:
+    """The parameters that stand in for the incomplete rows, if there are any."""
+    if not np.isnan(data.rows).any():
+        return {}
+    rows, weights = completions(Centres(smoothers, data.rows, data.counts.astype(float)), rates, rng)
+    return {
+        "completed_rows": Variable(rows, ("completion", "column")),
+        "completed_weights": Variable(weights, ("completion",)),
+    }
+
+
+def kernels_at(
+    data: Data, smoothers: Sequence[Smoother], parameters: Mapping[str, Variable]
+) -> KernelDensity:
+    complete = complete_rows(data)
+    rows, weights = complete.rows, complete.counts.astype(float)
+    if complete is not data:
+        rows = np.vstack([rows, parameters["completed_rows"].values])
+        weights = np.concatenate([weights, parameters["completed_weights"].values])
+    return KernelDensity(
+        data.columns, Centres(smoothers, rows, weights / weights.sum()), parameters["rate"].values
+    )

@@ -33,7 +33,7 @@ def completions(sample: Centres, rates: Floats, rng: np.random.Generator) -> tup
         for block in blocks(len(recipients), min(donors_each, len(donors))):
             pool = sample.take(rng.choice(donors, donors_each) if len(donors) > donors_each else donors)
             points = points_of(sample.smoothers, rows[recipients[block]])
-            for part, affinities in pool.affinities(rates, points):
+            for part, affinities, _ in pool.affinities(rates, points):
                 cumulative = affinities.cumsum(axis=1, out=affinities)
                 thresholds = rng.random((len(cumulative), 1)) * cumulative[:, -1:]
                 rows[recipients[block][part], j] = pool.rows[(cumulative > thresholds).argmax(axis=1), j]

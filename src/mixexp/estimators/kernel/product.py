@@ -57,13 +57,15 @@ class Centres:
         calls = 1 + len(points) * self.places.size // WORK_PER_CALL
         return np.concatenate([kernels.log_sums(part) for part in np.array_split(points, calls)])
 
-    def affinities(self, rates: Floats, points: Floats) -> Iterator[tuple[slice, Floats]]:
-        """For blocks of the points, each centre's term relative to the largest: shape (points, centres)."""
+    def affinities(self, rates: Floats, points: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        """For blocks of the points, each centre's term relative to the largest, and the log of that largest."""
         kernels = self.kernels(rates, self.heights(rates))
         for block in blocks(len(points), len(self.rows)):
             terms = kernels.log_terms(points[block])
-            terms -= terms.max(axis=1, keepdims=True)
-            yield block, np.exp(terms, out=terms)
+            tops = terms.max(axis=1)
+            terms -= tops[:, None]
+            # Smaller terms would add nothing, and as subnormal numbers would slow what multiplies them.
+            yield block, np.exp(terms.clip(min=-300, out=terms), out=terms), tops
 
 
 def points_of(smoothers: Sequence[Smoother], rows: Floats) -> Floats:

@@ -59,7 +59,7 @@ class Layout:
         theta = np.empty((*draws["alpha"].shape, self.width))
         shared = np.empty((len(theta), len(self.specs)))
         for name, places in self.places.items():
-            theta[:, :, places] = draws[name]
+            theta[:, :, places] = draws[name][..., : len(places)]  # other chains may have more
         for name, places in self.shared.items():
             shared[:, places] = draws[name]
         unused = np.zeros(self.width)

@@ -101,7 +101,9 @@ def score_nodes(column: Column, codes: Floats, counts: Floats) -> Floats:
     return np.unique(np.quantile(codes, np.linspace(0, 1, MAX_STEPS), method="nearest"))
 
 
-def as_residual(coordinate: Coordinate, score: Floats, x: Floats, counts: Integers) -> Coordinate:
+def as_residual(
+    coordinate: Coordinate, score: Floats, x: Floats, counts: Integers, farthest: float = np.inf
+) -> Coordinate:
     """Replace the score by what the earlier regressors `x` leave unexplained of it.
 
     Where two columns move together, the gap between them is often what matters. Independent priors on the
@@ -113,4 +115,8 @@ def as_residual(coordinate: Coordinate, score: Floats, x: Floats, counts: Intege
     residuals = score - x @ slopes
     sd = max(np.sqrt(np.average(residuals**2, weights=counts)), LEAST_RESIDUAL_SD)
     ends = np.array([residuals.min(), residuals.max()])
-    return replace(coordinate, projection=np.append(1, -slopes) / sd, residual_range=ends / sd)
+    return replace(
+        coordinate,
+        projection=np.append(1, -slopes) / sd,
+        residual_range=(ends / sd).clip(-farthest, farthest),
+    )

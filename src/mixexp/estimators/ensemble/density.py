@@ -1,0 +1,69 @@
+"""Several densities as one, whose draws are theirs in turn."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from mixexp.data import distinct_rows
+from mixexp.density import Axes, Density
+from mixexp.support.arrays import Floats, choose_in_groups, log_mean_exp, normalized
+
+
+class Pooled(Density):
+    """A member's weight is its share of the draws."""
+
+    def __init__(self, members: Sequence[Density]) -> None:
+        self.members, self.columns = members, members[0].columns
+        self.draws = sum(member.draws for member in members)
+        self.weights = np.array([member.draws / self.draws for member in members])
+        self.marginal_error = max(member.marginal_error for member in members)
+
+    def log_prob(self, rows: Floats) -> Floats:
+        return np.vstack([member.log_prob(rows) for member in self.members])
+
+    def _log_shares(self, rows: Floats) -> Floats:
+        """Each member's part of each row's probability: shape (members, rows)."""
+        return np.array(
+            [m.log_mean_prob(rows) + np.log(w) for w, m in zip(self.weights, self.members, strict=True)]
+        )
+
+    def log_mean_prob(self, rows: Floats) -> Floats:
+        return np.asarray(log_mean_exp(self._log_shares(rows)) + np.log(len(self.members)))
+
+    def is_exact(self, rows: Floats) -> bool:
+        return all(member.is_exact(rows) for member in self.members)
+
+    def grid(self, axes: Axes) -> Floats:
+        return np.asarray(
+            sum(w * member.grid(axes) for w, member in zip(self.weights, self.members, strict=True))
+        )
+
+    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+        sizes = rng.multinomial(n, self.weights).tolist()
+        return rng.permutation(
+            np.vstack([member.sample(size, rng) for member, size in zip(self.members, sizes, strict=True)])
+        )
+
+    def complete(self, states: Floats, rng: np.random.Generator) -> Floats:
+        distinct, which = distinct_rows(states)
+        chosen = choose_in_groups(
+            normalized(self._log_shares(distinct), axis=0).T, which, rng.random(len(states))
+        )
+        rows = states.copy()
+        for index in np.unique(chosen[chosen >= 0]):
+            rows[chosen == index] = self.members[index].complete(states[chosen == index], rng)
+        return rows
+
+    def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
+        return self._of_all(lambda member, asked: member.conditional_cdf(asked, target), rows)
+
+    def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
+        return self._of_all(lambda member, asked: member.conditional_mean(asked, target), rows)
+
+    def _of_all(self, answer: Callable[[Density, Floats], Floats | None], rows: Floats) -> Floats | None:
+        answers = []
+        for member in self.members:
+            if (own := answer(member, rows)) is None:
+                return None
+            answers.append(own)
+        return np.vstack(answers)

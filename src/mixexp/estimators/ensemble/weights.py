@@ -1,0 +1,103 @@
+"""Weights for the families and the kernel, by stacking short pilot fits on rows that they did not use."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from mixexp.data import Data
+from mixexp.density import Density
+from mixexp.estimators.chains import side_by_side
+from mixexp.estimators.ensemble.density import Pooled
+from mixexp.estimators.ensemble.mixtures import FAMILIES, Mixtures, densities, stored
+from mixexp.folds import held_out_counts
+from mixexp.support.arrays import Floats, Integers, normalized
+
+FOLDS = 3
+ROWS_WANTED = 3000
+# Of each family in each fold: the chains, each one's draws, and its share of a final chain's work.
+PILOT_CHAINS, PILOT_DRAWS, PILOT_EFFORT = 2, 10, 0.25
+EM_STEPS = 300
+MOST_LOSS = 10.0
+# The kernel joins only if it raises the score by so many standard errors.
+ERRORS_NEEDED = 2.0
+# The m that a pilot's length is planned for.
+USUAL_M = 14
+
+
+class Pilots(NamedTuple):
+    weights: Floats
+    """Of each family, then of the kernel."""
+    m: Floats
+    """Each family's mean number of components."""
+
+
+def run_pilots(
+    data: Data,
+    order: list[int] | None,
+    kernel_on: Callable[[Data], Density] | None,
+    rng: np.random.Generator,
+    advance: Callable[[float], None],
+) -> Pilots:
+    """A sample that is too small to be split gives the families equal weights."""
+    folds = max(FOLDS, data.n // ROWS_WANTED)
+    used = min(FOLDS, math.ceil(ROWS_WANTED * folds / data.n - 0.01))
+    scores, counts, m = [], [], []
+    for held in islice(held_out_counts(data.counts, None, folds, rng), used):
+        training = Data(data.columns, data.rows[held < data.counts], (data.counts - held)[held < data.counts])
+        if not (held.any() and _varies_as_much(training, data)):
+            continue
+        mixtures = Mixtures(training, order)
+        schedule = mixtures.workload.schedule(mixtures.workload.first_m(USUAL_M), PILOT_DRAWS, PILOT_EFFORT)
+        recipes = [recipe for family in FAMILIES for recipe in mixtures.recipes(family, PILOT_CHAINS, rng)]
+        jobs = [partial(mixtures.run, recipe, schedule) for recipe in recipes]
+        parameters, posterior, _ = stored(side_by_side(jobs, lambda share: advance(share / used)))
+        chains = densities(data.columns, parameters, posterior)
+        fits: list[Density] = [
+            Pooled(chains[at : at + PILOT_CHAINS]) for at in range(0, len(chains), PILOT_CHAINS)
+        ]
+        fits += [kernel_on(training)] if kernel_on else []
+        logs = np.array([fit.log_mean_prob(data.rows[held > 0]) for fit in fits])
+        # No one row may decide, however far out it lies.
+        scores.append(np.nan_to_num(logs - logs.max(axis=0)).clip(min=-MOST_LOSS))
+        counts.append(held[held > 0])
+        m.append(posterior["m"].values.reshape(len(FAMILIES), -1).mean(axis=1))
+    if not scores:
+        return Pilots(np.append(np.full(len(FAMILIES), 1 / len(FAMILIES)), 0), np.ones(len(FAMILIES)))
+    return Pilots(_weights(np.hstack(scores), np.concatenate(counts)), np.mean(m, axis=0))
+
+
+def _weights(log_probs: Floats, counts: Integers) -> Floats:
+    """Pilots are few and short, so they gain from any company. Two corrections allow for that."""
+    weights, plain = stacked(log_probs[: len(FAMILIES)], counts)
+    kernel_weight = 0.0
+    if len(log_probs) > len(FAMILIES):
+        with_kernel, scores = stacked(log_probs, counts)
+        gains = scores - plain
+        if counts @ gains > ERRORS_NEEDED * np.sqrt(
+            counts @ (gains - np.average(gains, weights=counts)) ** 2
+        ):
+            weights, kernel_weight = with_kernel[:-1], with_kernel[-1]
+    return np.append((1 - kernel_weight) * weights**2 / (weights**2).sum(), kernel_weight)
+
+
+def _varies_as_much(part: Data, whole: Data) -> bool:
+    """Whether every column keeps two values, if it had them."""
+    return all(len(part.tally(j)[0]) >= min(2, len(whole.tally(j)[0])) for j in range(len(whole.columns)))
+
+
+def stacked(log_probs: Floats, counts: Integers) -> tuple[Floats, Floats]:
+    """The weights of the best mixture of some fits (Yao and others, 2018), and its log probability of each row.
+
+    `log_probs` has shape (fits, rows). Each family counts one row more, so that it never vanishes.
+    """
+    relative, weights = normalized(log_probs, axis=0), np.full(len(log_probs), 1 / len(log_probs))
+    for _ in range(EM_STEPS):
+        weights = weights * (relative @ (counts / (weights @ relative))) + (
+            np.arange(len(weights)) < len(FAMILIES)
+        )
+        weights /= weights.sum()
+    return weights, np.log(weights @ relative) + np.logaddexp.reduce(log_probs)
