@@ -141,14 +141,14 @@ def _without_missing(choice: ColumnChoice, declared: Mapping[str | None, Sequenc
 
 
 def _settle(choice: ColumnChoice, weights: Floats, is_population: bool) -> tuple[Column, RawColumn]:
-    """The column, and its values with any wild ones drawn in."""
+    """The column, and its values without any wild ones."""
     raw = choice.raw
     if kind := choice.kind or kind_of_labels(raw, weights):
         return _column(choice, kind, weights), raw
     everything = Tally.of(raw, weights)
     tally = everything if is_population else everything.without_wild()
     if len(tally.values) < len(everything.values):
-        raw = _drawn_in(raw, tally, weights)
+        raw = _without_wild(raw, tally, weights)
     kind = kind_of_numbers(tally)
     if kind == "numeric" and is_population and tally.repeats:
         kind = "ordered"
@@ -159,18 +159,20 @@ def _settle(choice: ColumnChoice, weights: Floats, is_population: bool) -> tuple
     return column.model_copy(update={"inferred": len(tally.values) > 2 and not is_population}), raw
 
 
-def _drawn_in(raw: RawColumn, tame: Tally, weights: Floats) -> RawColumn:
-    numbers = raw.finite_numbers()
-    nearest = numbers.clip(*tame.values[[0, -1]])
-    wild = np.abs(nearest - numbers) > 0
+def _without_wild(raw: RawColumn, tame: Tally, weights: Floats) -> RawColumn:
+    wild = (raw.numbers < tame.values[0]) | (raw.numbers > tame.values[-1])
     logger.warning(
-        "%s lies far from the other values, which run from %s to %s. Such values (%d) count as the nearest of "
-        "those. If they stand for missing ones, declare that; to keep them as they are, give the column's kind.",
-        *(raw.first(wild), plain(tame.values[0]), plain(tame.values[-1]), raw.totals(weights)[wild].sum()),
+        "%s lies far from the other values, which run from %s to %s. Such values (%d) are taken as missing. "
+        "To keep them, give the column's kind, as in %s:continuous.",
+        *(
+            raw.first(wild),
+            plain(tame.values[0]),
+            plain(tame.values[-1]),
+            raw.totals(weights)[wild].sum(),
+            raw.name,
+        ),
     )
-    frame = pd.DataFrame({raw.name: raw.spread(nearest)}, index=raw.frame.index)
-    frame.attrs = raw.frame.attrs
-    return RawColumn(frame, raw.name)
+    return raw.without(wild)
 
 
 def _names(choice: ColumnChoice) -> dict[str, Any]:

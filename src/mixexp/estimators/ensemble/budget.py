@@ -49,7 +49,9 @@ class Workload:
 
     def first_m(self, wanted: int) -> int:
         """A chain sheds components more easily than it finds them, but only if rows can tell."""
-        return min(wanted, 1 + self.n // (self.d + 1), 2 + 300 // self.d)
+        return min(
+            wanted, 1 + self.n // (self.d + 1), 1 + 10 * self.n // max(self._terms(self.degree), 1) ** 2
+        )
 
     def _terms(self, degree: int) -> int:
         most = np.where(

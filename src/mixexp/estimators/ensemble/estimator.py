@@ -10,15 +10,13 @@ from pydantic import Field
 
 from mixexp.columns import Column, positions
 from mixexp.data import Data
-from mixexp.density import Density
 from mixexp.diagnostics.stability import stability_statistics
-from mixexp.estimate import Estimate, Variable
+from mixexp.estimate import Estimate
 from mixexp.estimators.chains import side_by_side, stream
 from mixexp.estimators.ensemble.density import Pooled
+from mixexp.estimators.ensemble.kernel import KernelMember, kernel_densities
 from mixexp.estimators.ensemble.mixtures import FAMILIES, Mixtures, densities, stored
 from mixexp.estimators.ensemble.weights import Pilots, run_pilots
-from mixexp.estimators.kernel.estimator import Kernel, completed, kernels_at
-from mixexp.estimators.kernel.resampled import ResampledKernel
 from mixexp.estimators.regression_mixture import MAX_COLUMNS, RegressionMixture, check_order
 from mixexp.estimators.sampled import Iterations
 from mixexp.fit import Estimator
@@ -29,10 +27,6 @@ from mixexp.support.progress import progress
 FEWEST_FOR_KERNEL = 10
 # Of the progress bar.
 PILOTS_SHARE = 0.3
-
-
-class QuickKernel(Kernel):
-    effort: ClassVar[float] = 0.2
 
 
 class Ensemble(Estimator):
@@ -86,19 +80,15 @@ class Ensemble(Estimator):
         mixtures = Mixtures(data, order)
         with progress("Fitting") as advance:
             has_kernel = (data.counts @ ~np.isnan(data.rows)).min() >= FEWEST_FOR_KERNEL
-            kernel = QuickKernel().estimate(data, seed) if has_kernel else None
-            kernel_on = partial(_kernel_on, data, kernel, rng) if kernel else None
-            pilots = run_pilots(data, order, kernel_on, rng, lambda share: advance(PILOTS_SHARE * share))
+            kernel = KernelMember(data, seed, rng) if has_kernel else None
+            pilots = run_pilots(data, order, kernel, rng, lambda share: advance(PILOTS_SHARE * share))
             estimate = self._run_chains(
                 mixtures, pilots, rng, lambda share: advance((1 - PILOTS_SHARE) * share)
             )
         draws = estimate.posterior["m"].values.size
         # Where the chains have more draws than their weight asks for, the kernel still gets just its own.
         if kernel and (kernel_draws := round(pilots.weights[-1] * max(self.keep, draws))):
-            bootstrap = {"kernel_draws": kernel_draws, "bootstrap_seed": rng.integers(2**63)}
-            estimate.parameters.update(
-                kernel.parameters, **{k: Variable(np.array(v), ()) for k, v in bootstrap.items()}
-            )
+            estimate.parameters.update(kernel.stored(kernel_draws))
         density = self.density(data, estimate)
         weights = dict(estimate.statistics, **{"weight[kernel]": 1 - draws / density.draws})
         for family in FAMILIES:
@@ -129,16 +119,5 @@ class Ensemble(Estimator):
         return Estimate(parameters, posterior, traces, statistics)
 
     def density(self, data: Data, estimate: Estimate) -> Pooled:
-        parameters = estimate.parameters
-        members: list[Density] = [*densities(data.columns, parameters, estimate.posterior)]
-        if "kernel_draws" in parameters:
-            plain = kernels_at(data, Kernel().smoothers(data, estimate), parameters)
-            draws, seed = (int(parameters[name].values) for name in ("kernel_draws", "bootstrap_seed"))
-            members.append(ResampledKernel(plain, data.n, draws, seed))
-        return Pooled(members)
-
-
-def _kernel_on(data: Data, kernel: Estimate, rng: np.random.Generator, part: Data) -> Density:
-    """On a part of the sample, with the bandwidths of the whole, which leaving one row out has chosen."""
-    smoothers, rate = Kernel().smoothers(data, kernel), kernel.parameters["rate"]
-    return kernels_at(part, smoothers, {"rate": rate} | completed(part, smoothers, rate.values, rng))
+        chains = densities(data.columns, estimate.parameters, estimate.posterior)
+        return Pooled([*chains, *kernel_densities(data, estimate.parameters)])

@@ -12,6 +12,7 @@ from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.estimators.chains import side_by_side
 from mixexp.estimators.ensemble.density import Pooled
+from mixexp.estimators.ensemble.kernel import KernelMember
 from mixexp.estimators.ensemble.mixtures import FAMILIES, Mixtures, densities, stored
 from mixexp.folds import held_out_counts
 from mixexp.support.arrays import Floats, Integers, normalized
@@ -38,7 +39,7 @@ class Pilots(NamedTuple):
 def run_pilots(
     data: Data,
     order: list[int] | None,
-    kernel_on: Callable[[Data], Density] | None,
+    kernel: KernelMember | None,
     rng: np.random.Generator,
     advance: Callable[[float], None],
 ) -> Pilots:
@@ -59,7 +60,7 @@ def run_pilots(
         fits: list[Density] = [
             Pooled(chains[at : at + PILOT_CHAINS]) for at in range(0, len(chains), PILOT_CHAINS)
         ]
-        fits += [kernel_on(training)] if kernel_on else []
+        fits += [kernel.on_part(training)] if kernel else []
         logs = np.array([fit.log_mean_prob(data.rows[held > 0]) for fit in fits])
         # No one row may decide, however far out it lies.
         scores.append(np.nan_to_num(logs - logs.max(axis=0)).clip(min=-MOST_LOSS))

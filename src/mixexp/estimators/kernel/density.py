@@ -9,7 +9,7 @@ from mixexp.data import distinct_rows
 from mixexp.density import Axes, Density
 from mixexp.estimators.conditional import ConditionalDensity
 from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
-from mixexp.estimators.kernel.smoothers import Gaussian, WhichAtom
+from mixexp.estimators.kernel.smoothers import Gaussian
 from mixexp.probability.product_grid import sum_of_products
 from mixexp.support.arrays import Floats, Integers, blocks
 
@@ -90,7 +90,10 @@ class KernelDensity(Density):
         assert isinstance(smoother, Gaussian)
         for k in before:
             options = np.arange(len(atoms_of(self.columns[column])) + 1.0)[:, None]
-            masses = np.exp(self.smoothers[k].log_kernel(self.rates[k], options, self.centres.places[k]))
+            which = self.smoothers[k]
+            masses = np.exp(
+                which.log_kernel(self.rates[k], options, self.centres.places[k]) + which.log_tilt(options)
+            )
         return smoother, self.rates[j], self.centres.places[j], masses
 
     def _average(self, rows: Floats, target: int, values: Callable[[Floats], Floats]) -> Floats:
@@ -119,10 +122,8 @@ class KernelDensity(Density):
         for smoother, rate, places in zip(
             self.smoothers, self.rates, self.centres.places[:, which], strict=True
         ):
-            codes, drawn = smoother.draw(rate, places, rng), rows[:, smoother.column]
-            if isinstance(smoother, WhichAtom):
-                codes = np.append(smoother.atoms, np.nan)[codes.astype(int)]
-            np.copyto(drawn, codes, where=np.isnan(drawn))
+            drawn = rows[:, smoother.column]
+            np.copyto(drawn, smoother.codes(smoother.draw(rate, places, rng)), where=np.isnan(drawn))
         return rows
 
 

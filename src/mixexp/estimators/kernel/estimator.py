@@ -79,7 +79,9 @@ class Kernel(ConditionalEstimator):
         fitted = {j: scales(column, *data.tally(j))[0][0] for j, column in numeric}
         smoothers = smoothers_of(data, self.normalize, fitted)
         rates, statistics = self._rates(smoothers, data, rng)
-        bandwidths = [smoother.bandwidth(rate) for smoother, rate in zip(smoothers, rates, strict=True)]
+        bandwidths = [
+            smoother.reported_bandwidth(rate) for smoother, rate in zip(smoothers, rates, strict=True)
+        ]
         parameters = {
             "rate": Variable(rates, ("smoother",)),
             "bandwidth": Variable(np.array(bandwidths), ("smoother",)),
@@ -115,9 +117,9 @@ class Kernel(ConditionalEstimator):
                 fixed[j] = smoother.rate_of(given)
         return fixed
 
-    def smoothers(self, data: Data, estimate: Estimate) -> list[Smoother]:
+    def smoothers(self, data: Data, parameters: Mapping[str, Variable]) -> list[Smoother]:
         stored = {
-            j: Scale.from_numbers(column, estimate.parameters[f"scale_{j}"].values)
+            j: Scale.from_numbers(column, parameters[f"scale_{j}"].values)
             for j, column in enumerate(data.columns)
             if isinstance(column, Numeric)
         }
@@ -125,7 +127,7 @@ class Kernel(ConditionalEstimator):
 
     def density(self, data: Data, estimate: Estimate) -> Density:
         used = data if self.target is None else self.fitted_rows(data)
-        joint = kernels_at(used, self.smoothers(used, estimate), estimate.parameters)
+        joint = kernels_at(used, self.smoothers(used, estimate.parameters), estimate.parameters)
         return (
             joint
             if self.target is None

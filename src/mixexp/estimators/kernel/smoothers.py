@@ -9,7 +9,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, roots_hermitenorm
@@ -32,7 +31,10 @@ class Smoother(ABC):
     column: int
     name: str
 
-    kind: ClassVar[Distance]
+    @property
+    @abstractmethod
+    def kind(self) -> int:
+        """Its `Distance`."""
 
     def centres(self, codes: Floats) -> Floats:
         """Where observations lie on this smoother's axis."""
@@ -44,7 +46,15 @@ class Smoother(ABC):
 
     def log_jacobian(self, codes: Floats) -> Floats:
         """From this smoother's axis to the user's units: 0 where it has no say, -inf off the support."""
-        return np.zeros(len(codes))
+        return self.log_tilt(self.points(codes))
+
+    def log_tilt(self, points: Floats) -> Floats:
+        """A factor of the kernel that depends on the query alone."""
+        return np.zeros(points.shape)
+
+    def codes(self, drawn: Floats) -> Floats:
+        """Of what `draw` gave. NaN leaves the value to the column's next smoother."""
+        return drawn
 
     def narrowest(self, centres: Floats) -> float:
         return NARROWEST
@@ -54,8 +64,11 @@ class Smoother(ABC):
         return 2 * np.arcsinh(np.exp(-width / 2) / math.sqrt(2))
 
     def bandwidth(self, rate: float) -> float:
-        """λ or h, as users read it."""
+        """λ or h."""
         return math.exp(-rate)
+
+    def reported_bandwidth(self, rate: float) -> float:
+        return self.bandwidth(rate)
 
     def rate_of(self, bandwidth: float) -> float:
         self._require_at_most(bandwidth, 1)
@@ -77,9 +90,9 @@ class Smoother(ABC):
     def height(self, rate: Floats, centres: Floats) -> Floats:
         """The log of a kernel at its own centre."""
 
-    @abstractmethod
     def overlap(self, rate: Floats, first: Floats, second: Floats) -> Floats:
         """The sum or integral over x of exp(-rate · (distance(x, first) + distance(x, second)))."""
+        raise NotImplementedError
 
     @abstractmethod
     def draw(self, rate: float, centres: Floats, rng: np.random.Generator) -> Floats:
@@ -174,6 +187,9 @@ class WhichAtom(Matching):
         return (
             np.where(np.isin(codes, self.atoms), np.searchsorted(self.atoms, codes), self.others) + 0 * codes
         )
+
+    def codes(self, drawn: Floats) -> Floats:
+        return np.asarray(np.append(self.atoms, np.nan)[drawn.astype(int)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -281,6 +297,10 @@ class OffAtoms(Gaussian):
 
     def log_jacobian(self, codes: Floats) -> Floats:
         return np.where(np.isin(codes, self.atoms), 0.0, self.line.log_jacobian(codes))
+
+    def reported_bandwidth(self, rate: float) -> float:
+        """In the user's units, at the middle of the scale."""
+        return self.bandwidth(rate) * math.exp(-self.line.log_jacobian(self.line.from_line(np.zeros(1)))[0])
 
     def means(self, rate: float, centres: Floats) -> Floats:
         return self.line.means(centres, self.bandwidth(rate))

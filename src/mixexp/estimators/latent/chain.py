@@ -46,7 +46,7 @@ class LatentModel:
         for j, (coordinate, spec) in enumerate(zip(self.coordinates, self.specs, strict=True)):
             if not spec.categories:
                 latents = coordinate.to_latent(rows[:, coordinate.position])
-                theta[:, start] = np.where(np.isnan(latents), theta[:, start], latents)
+                theta[:, start] = np.where(np.isfinite(latents), latents, theta[:, start])
                 theta[:, start + spec.coefficients] = 1
                 shared[j] = 1.0 if spec.pooling else self.precision[start]
             start += spec.width

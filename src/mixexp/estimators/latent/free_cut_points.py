@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaln, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from mixexp.columns import is_discrete
 from mixexp.core_cython.numerics.normal import log_interval_probs
 from mixexp.estimators.latent.coordinates import Coordinate, standardized
 from mixexp.estimators.latent.cut_points import EVIDENCE_NEEDED, levels_below_knots
 from mixexp.estimators.latent.probit import POINT_WIDTH
+from mixexp.estimators.shrinkage import shrunk_shares
 from mixexp.support.arrays import Floats, Integers
 
 EM_STEPS = 3
 LEAST_SD = 0.02
-LEAST_SHARE = 1e-6
-# The weights that the smooth spacing may get, as rows for each level.
-STRENGTHS = np.geomspace(0.3, 1e4, 20)
 
 
 class Spacings:
@@ -56,10 +54,7 @@ class Spacings:
         knots = every[(every > codes[0] - 1) & (every < codes[-1] + 1)]
         observed = np.bincount(np.searchsorted(knots, codes), counts, len(knots) + 1).astype(float)
         below = regression.shares_below(smooth.to_latent(knots), means, sd)
-        expected = np.diff(below, prepend=0, append=1).clip(min=LEAST_SHARE)
-        expected /= expected.sum()
-        wanted = (observed + _likeliest_strength(observed, expected) * expected).cumsum()
-        wanted = wanted[:-1] / wanted[-1]
+        wanted = shrunk_shares(observed, np.diff(below, prepend=0, append=1)).cumsum()[:-1]
         freed = replace(smooth, knots=knots, knot_latents=regression.cuts_for(wanted, means, sd))
         (means,), (sd,), _ = regression.fit(*np.array(freed.intervals(self.values))[:, None])
         cuts = regression.cuts_for(wanted, means, sd)
@@ -104,11 +99,3 @@ class Regression:
         grid = np.linspace(means.min() - 7 * sd[0], means.max() + 7 * sd[0], 200)
         cuts = np.interp(ndtri(shares), ndtri(self.shares_below(grid, means, sd).clip(max=1 - 1e-15)), grid)
         return np.asarray(cuts + 1e-9 * np.arange(len(cuts)))  # no level's interval may be empty
-
-
-def _likeliest_strength(observed: Floats, expected: Floats) -> float:
-    """Of a Dirichlet prior around the expected shares."""
-    strengths = STRENGTHS * len(observed)
-    priors = np.outer(strengths, expected)
-    evidence = (gammaln(priors + observed) - gammaln(priors)).sum(axis=1)
-    return float(strengths[np.argmax(evidence + gammaln(strengths) - gammaln(strengths + observed.sum()))])
