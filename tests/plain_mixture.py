@@ -18,6 +18,8 @@ from mixexp.core_cython.mixture.spec import (
 
 CUTS = {"ordered": np.array([-0.9, 0.1, 0.8]), "binary": np.array([0.3]), "count": np.arange(30) * 0.6 - 0.5}
 FLOOR, CLIP, CATEGORIES = -0.2, 1.5, 3
+# A numeric column's atom in the middle, and the knots and scores of its regressor, which is flat on that atom.
+ATOM, KNOTS, SCORES = (-0.3, 0.5), np.array([-1.5, -0.3, 0.5, 1.0, 2.0]), np.array([-1.0, 0.2, 0.2, 1.5, 1.0])
 ALL_KINDS = ("unordered", "ordered", "continuous", "semicontinuous", "count")
 
 
@@ -43,6 +45,8 @@ class Plain:
                     regressor = Regressor(own, CUTS[kind], np.tanh(np.arange(len(CUTS[kind]) + 1) - 1.0))
                 elif kind == "semicontinuous":
                     regressor = Regressor(own, clip=(FLOOR, CLIP), floor=FLOOR)
+                elif kind == "numeric":
+                    regressor = Regressor(own, KNOTS, SCORES)
                 if terms and own:
                     projection = np.linspace(0.9, -0.6, terms + 2)
                     regressor = replace(regressor, projection=projection, residual_clip=(-1.0, 2.0))
@@ -109,6 +113,10 @@ class Plain:
                     low, high, score = edges[level], edges[level + 1], spec.regressor.scores[level]
                 elif kind == "semicontinuous":
                     low, high = np.where(latent > FLOOR, latent, -FAR), np.maximum(latent, FLOOR)
+                elif kind == "numeric":
+                    is_atom = (ATOM[0] < latent) & (latent < ATOM[1])
+                    low, high = (np.where(is_atom, end, latent) for end in ATOM)
+                    score = np.interp(latent, KNOTS, SCORES)
                 if len(weights := spec.regressor.projection):
                     score = (weights[0] * score + x @ weights[1:]).clip(*spec.regressor.residual_clip)
                 terms = np.column_stack([score, (score**2 - 1) / np.sqrt(2)])

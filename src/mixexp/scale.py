@@ -21,7 +21,7 @@ MAX_VALUES = 1000
 EVIDENCE_NEEDED = 2.0
 # Φ underflows soon after.
 FARTHEST = 36.0
-NODES = np.linspace(-5, 5, 41)
+NODES = np.linspace(-5, 5, 81)
 WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
 
 

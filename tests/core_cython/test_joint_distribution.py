@@ -28,6 +28,8 @@ def designs():
             yield f"{name}-{sweep}-every_kind", Plain(ALL_KINDS, 6, m, weights, missing=0.15), moves
             if name in ("fixed", "collapsed"):
                 yield f"{name}-{sweep}-regression", Plain(ALL_KINDS, 8, m, degree=2, missing=0.2), moves
+        moves = Moves(sweep == "counts", split_merges=1, birth_deaths=1, resplits=1)
+        yield f"atoms-{sweep}", Plain(("numeric", "numeric", "binary"), 8, degree=2, missing=0.2), moves
     yield "joined_tables", Plain(DISCRETE, 60, weights=WeightPrior(15.0, 0.5, 0.0)), SAMPLERS["collapsed"]
     yield "multinomials", Plain(("binary", "ordered"), 1500, 4), Moves(on_counts=True)
     yield "discrete_regression", Plain(DISCRETE, 30, degree=1, missing=0.1), SAMPLERS["collapsed"]

@@ -140,3 +140,20 @@ def test_means_with_unobserved_regressors_agree_with_quadrature(target, known):
     # The error of simulation may widen an interval by 5% at most.
     errors = ((quick.draws - plain.draws) ** 2).mean(axis=0)
     assert (np.sqrt(1 + errors / plain.draws.var(axis=0)) < 1.05).all()
+
+
+class Counting(Known):
+    asked = 0
+
+    def log_prob(self, rows):
+        self.asked += len(rows)
+        return super().log_prob(rows)
+
+
+def test_a_counts_quantile_stops_at_its_share_and_its_mean_reaches_a_far_tail():
+    laws = [[(0.99, stats.poisson(rate)), (0.01, stats.geom(1e-8, loc=-1))] for rate in (20, 30)]
+    density = Counting(Count(name="y"), *laws)
+    target = Target(density, Data.from_rows(density.columns, np.array([[3.0], [4000]])), 0)
+    assert target.quantiles(STATE, 0.495).draws.tolist() == [[20], [30]] and density.asked <= 64
+    np.testing.assert_allclose(target.means(STATE).draws, 1e6, rtol=1e-4)
+    np.testing.assert_allclose(target.quantiles(STATE, 0.995).estimate, np.log(2) * 1e8, rtol=1e-4)

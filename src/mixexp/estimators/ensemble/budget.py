@@ -14,12 +14,16 @@ from mixexp.estimators.latent.regressors import MAX_DUMMIES
 
 # A chain's work on up to a thousand distinct rows, how it grows with more, and its limit.
 NANOSECONDS_PER_CHAIN = 1.6e8
-GROWTH = 0.75
-MOST_NANOSECONDS = 4e9
+GROWTH = 0.8
+MOST_NANOSECONDS = 4.5e9
 MOST_ITERATIONS = 1000
 # The shares of a chain's work that go to subsamples, and to the rest of burn-in.
 ON_SUBSAMPLES, ON_BURN_IN = 0.25, 0.15
 LONGEST_STAGE = 150
+# A chain sheds components on a small subsample, and is slow to find them again.
+SMALLEST_SUBSAMPLE = 2500
+# Rather than overrun its work, a chain keeps fewer draws, down to this.
+FEWEST_DRAWS = 20
 # Powers of regressors are given up to stay within so many terms.
 MOST_TERMS = 40
 
@@ -42,6 +46,7 @@ class Workload:
 
     def __init__(self, data: Data) -> None:
         self.n, self.d = data.n, len(data.columns)
+        self.halvings = halvings_of(data.n, SMALLEST_SUBSAMPLE)
         self.imputed = int(np.isnan(data.rows).sum(axis=1) @ data.counts)
         self.listed = min(data.n, len(data.rows) + self.imputed)
         self.levels = np.array([len(data.tally(j)[0]) for j in range(self.d)])
@@ -49,8 +54,9 @@ class Workload:
 
     def first_m(self, wanted: int) -> int:
         """A chain sheds components more easily than it finds them, but only if rows can tell."""
+        grown = int(wanted * np.clip(self.listed / 1000, 1, 8) ** 0.2)
         return min(
-            wanted, 1 + self.n // (self.d + 1), 1 + 10 * self.n // max(self._terms(self.degree), 1) ** 2
+            grown, 1 + self.n // (self.d + 1), 1 + 10 * self.n // max(self._terms(self.degree), 1) ** 2
         )
 
     def _terms(self, degree: int) -> int:
@@ -81,7 +87,7 @@ class Workload:
     def schedule(self, m: float, keep: int, effort: float = 1.0) -> Schedule:
         """A chain that takes `effort` times the usual work if it has about m components."""
         allowed = min(NANOSECONDS_PER_CHAIN * max(self.listed / 1000, 1) ** GROWTH, MOST_NANOSECONDS)
-        work, halvings = effort * min(allowed, MOST_ITERATIONS * self.nanoseconds(m)), halvings_of(self.n)
+        work, halvings = effort * min(allowed, MOST_ITERATIONS * self.nanoseconds(m)), self.halvings
         stages = [
             int(
                 np.clip(
@@ -91,13 +97,14 @@ class Workload:
             for k in range(halvings, 0, -1)
         ]
         whole = int(work / self.nanoseconds(m))
-        length = max(int((1 - ON_SUBSAMPLES - ON_BURN_IN) * whole), keep)
+        length = max(int((1 - ON_SUBSAMPLES - ON_BURN_IN) * whole), min(keep, FEWEST_DRAWS))
         share = ON_BURN_IN + ON_SUBSAMPLES * (not stages)
-        burn_in = max(int(share * whole), 2, int(effort * FEWEST_ITERATIONS) - length - sum(stages))
-        return Schedule(stages, burn_in, length, keep)
+        warm_up = [*stages, max(int(share * whole), 2)]
+        warm_up[0] += max(0, int(effort * FEWEST_ITERATIONS) - length - sum(warm_up))
+        return Schedule(warm_up[:-1], warm_up[-1], length, min(keep, length))
 
     def fixed_schedule(self, iterations: int, keep: int) -> Schedule:
-        halvings, length = halvings_of(self.n), max(1, int((1 - ON_SUBSAMPLES - ON_BURN_IN) * iterations))
+        halvings, length = self.halvings, max(1, int((1 - ON_SUBSAMPLES - ON_BURN_IN) * iterations))
         each = int(ON_SUBSAMPLES * iterations / max(halvings, 1))
         stages = [each] * halvings if each else []
         return Schedule(stages, iterations - length - sum(stages), length, min(keep, length))

@@ -87,7 +87,8 @@ class Ensemble(Estimator):
             )
         draws = estimate.posterior["m"].values.size
         # Where the chains have more draws than their weight asks for, the kernel still gets just its own.
-        if kernel and (kernel_draws := round(pilots.weights[-1] * max(self.keep, draws))):
+        total = min(draws / pilots.weights[:-1].sum(), max(self.keep, draws))
+        if kernel and (kernel_draws := round(pilots.weights[-1] * total)):
             estimate.parameters.update(kernel.stored(kernel_draws))
         density = self.density(data, estimate)
         weights = dict(estimate.statistics, **{"weight[kernel]": 1 - draws / density.draws})

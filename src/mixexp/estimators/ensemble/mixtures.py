@@ -14,7 +14,7 @@ from mixexp.estimators.chains import Stretch, Tick, gather, run_chain, stack
 from mixexp.estimators.ensemble.budget import Schedule, Workload
 from mixexp.estimators.latent.chain import LatentChain
 from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, to_parameters
-from mixexp.estimators.latent.density import LatentDensity
+from mixexp.estimators.latent.density import LatentDensity, Slowness
 from mixexp.estimators.latent.estimator import ROWS_PER_DISTINCT_FOR_COUNTS
 from mixexp.estimators.latent.free_scales import FreeScales
 from mixexp.estimators.regression_mixture import RegressionMixture, RegressionPrior, entropy
@@ -118,12 +118,13 @@ def densities(
     columns: tuple[Column, ...], parameters: Mapping[str, Variable], posterior: Mapping[str, Variable]
 ) -> list[LatentDensity]:
     """One for each chain."""
-    modelled = with_ordered_pairs(columns)
+    modelled, slowness = with_ordered_pairs(columns), Slowness(posterior["m"].values.size)
     return [
         LatentDensity(
             columns,
             from_parameters(modelled, _of_chain(parameters, chain)),
             _of_chain(posterior, slice(chain, chain + 1)),
+            slowness,
         )
         for chain in range(len(posterior["m"].values))
     ]

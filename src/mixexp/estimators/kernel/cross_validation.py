@@ -148,6 +148,7 @@ def search(
     data: Data,
     criterion: Likelihood | LeastSquares,
     fixed: Mapping[int, float],
+    effort: float,
 ) -> tuple[Floats, float]:
     """The best rates for `data`, some being `fixed`, and the objective that they reach."""
 
@@ -164,7 +165,7 @@ def search(
     def loss(widths: Floats) -> tuple[float, Floats]:
         return criterion.loss(rates_at(widths + np.array([[0], [-STEP], [STEP]])))
 
-    tolerance = 1e-7 if criterion.data is data else 1e-4
+    tolerance = 1e-3 if effort < 1 else 1e-7 if criterion.data is data else 1e-4
     best = minimize(
         loss,
         np.clip(starts + power * math.log(criterion.data.n), floors, ceilings),

@@ -50,6 +50,7 @@ class Kernel(ConditionalEstimator):
     normalize: bool = True
     can_be_joint: ClassVar[bool] = True
     effort: ClassVar[float] = 1.0
+    """Below one, the search for bandwidths is rougher."""
 
     @model_validator(mode="after")
     def _options_fit_together(self) -> Self:
@@ -106,7 +107,7 @@ class Kernel(ConditionalEstimator):
             if self.bandwidth == "cv_ls"
             else Likelihood(smoothers, data, self.target is not None, self.effort, rng)
         )
-        rates, objective = search(smoothers, data, criterion, fixed)
+        rates, objective = search(smoothers, data, criterion, fixed, self.effort)
         return rates, {"cv_objective": objective, "cv_rows": criterion.data.n}
 
     def _fixed_rates(self, smoothers: Sequence[Smoother]) -> dict[int, float]:

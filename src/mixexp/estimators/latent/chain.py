@@ -24,7 +24,6 @@ from mixexp.estimators.latent.layout import Layout
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 
-SMALLEST_SUBSAMPLE = 500
 SETTLING_ROUNDS = 50
 
 
@@ -72,9 +71,9 @@ class LatentModel:
         return Rows(lower, upper, counts[order], imputed)
 
 
-def halvings_of(n: int) -> int:
+def halvings_of(n: int, smallest: int = 500) -> int:
     """How many subsamples lead up to a sample of this size."""
-    return max(0, int(np.log2(n / SMALLEST_SUBSAMPLE)))
+    return max(0, int(np.log2(n / smallest)))
 
 
 class LatentChain:

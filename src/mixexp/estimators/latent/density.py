@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
@@ -34,19 +35,41 @@ NUMBERS_PER_ROW = 128
 SLOW_EVALUATIONS = 50_000_000
 
 
+@dataclass
+class Slowness:
+    """Says once for a whole fit, of so many draws, why a query is slow."""
+
+    draws: int
+    is_said: bool = False
+
+    def explain(
+        self, coordinates: Sequence[Coordinate], unobserved: list[int], rows: int, copies: int
+    ) -> None:
+        if unobserved and not self.is_said and rows * copies * self.draws > SLOW_EVALUATIONS:
+            self.is_said = True
+            names = [coordinate.column.name for coordinate in coordinates]
+            summed = [names[j] for j in unobserved]
+            logger.info(
+                "Summing out %s takes %d times as long as a plain query, since later columns of the model "
+                "depend on it. For many queries, fit with the option order=[%s].",
+                *(", ".join(summed), copies, ", ".join([*(n for n in names if n not in summed), *summed])),
+            )
+
+
 class LatentDensity(Density):
     def __init__(
         self,
         columns: tuple[Column, ...],
         coordinates: Sequence[Coordinate],
         posterior: Mapping[str, Variable],
+        slowness: Slowness | None = None,
     ) -> None:
         self.columns, self.coordinates = columns, coordinates
         self.layout = Layout(coordinates)
         self.stacked = self.layout.stacked_state(posterior)
         self.m = posterior["m"].values.ravel()
         self.draws = len(self.m)
-        self._explained = False
+        self.slowness = slowness or Slowness(self.draws)
         self.marginal_error = MARGINAL_ERROR if any(c.terms for c in coordinates) else 0.0
 
     @cached_property
@@ -122,8 +145,7 @@ class LatentDensity(Density):
         sizes = [len(lows) for lows, _ in nodes]
         exact = self._can_list(unobserved) and not simulations
         copies = prod(sizes) if exact else simulations or SIMULATIONS
-        if len(unobserved) and len(members) * copies * self.draws > SLOW_EVALUATIONS:
-            self._explain_slowness(unobserved, copies)
+        self.slowness.explain(self.coordinates, unobserved, len(members), copies)
         for block in blocks(len(members), copies * NUMBERS_PER_ROW):
             lows, highs = (np.repeat(ends[:, members[block]], copies, axis=1) for ends in (lower, upper))
             if exact and nodes:
@@ -131,17 +153,6 @@ class LatentDensity(Density):
                 for j, (node_lows, node_highs), pick in zip(unobserved, nodes, picks, strict=True):
                     lows[j], highs[j] = node_lows[pick], node_highs[pick]
             yield members[block], self._predictor(lows, highs), copies, exact
-
-    def _explain_slowness(self, unobserved: list[int], copies: int) -> None:
-        if not self._explained:
-            self._explained = True
-            names = [coordinate.column.name for coordinate in self.coordinates]
-            summed = [names[j] for j in unobserved]
-            logger.info(
-                "Summing out %s takes %d times as long as a plain query, since later columns of the model "
-                "depend on it. For many queries, fit with the option order=[%s].",
-                *(", ".join(summed), copies, ", ".join([*(n for n in names if n not in summed), *summed])),
-            )
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
         """In closed form for each component, unless a given column depends on the target."""
