@@ -199,11 +199,11 @@ class Numeric(BaseColumn):
     ----------
     name : str
     lower, upper : float, optional
-        No value lies beyond these, and one lies at them only if they are among the atoms.
+        No value lies beyond these.
     atoms : sequence of float, optional
         The values that have a probability of their own, in rising order.
     whole : bool, default False
-        Samples and quantiles are rounded to whole numbers.
+        Each whole number stands for the unit cell around it, so it has a probability.
 
     Examples
     --------
@@ -219,7 +219,12 @@ class Numeric(BaseColumn):
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return -np.inf if self.lower is None else self.lower, np.inf if self.upper is None else self.upper
+        """Of the values before any rounding."""
+        lower, upper = (
+            -np.inf if self.lower is None else self.lower,
+            np.inf if self.upper is None else self.upper,
+        )
+        return lower - self.whole / 2, upper + self.whole / 2
 
 
 Column = Annotated[

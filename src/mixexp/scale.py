@@ -2,6 +2,7 @@
 
 A `Scale` is a rough distribution F of the column, and a value x stands at Φ⁻¹(F(x)). F has the column's atoms,
 and otherwise is a normal on a `Bend` of the values, cut off at the column's bounds. Estimators mend the rest.
+A whole number is the interval of its unit cell, and the cell of an atom holds nothing else.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ MAX_VALUES = 1000
 EVIDENCE_NEEDED = 2.0
 # Φ underflows soon after.
 FARTHEST = 36.0
+# A narrower cell is a point, whose density is its probability to seven digits.
+NARROWEST_CELL = 1e-3
 NODES = np.linspace(-5, 5, 81)
 WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
 
@@ -80,15 +83,15 @@ class Scale:
     def numbers(self) -> Floats:
         return np.array([*self.bend, self.centre, self.spread, *self.masses])
 
-    def without_atoms(self) -> Self:
-        return replace(self, column=self.column.model_copy(update={"atoms": ()}), masses=np.empty(0))
+    def off_atoms(self) -> Self:
+        return replace(self, masses=0 * self.masses)
 
     @cached_property
     def atoms(self) -> Floats:
         return atoms_of(self.column)
 
     def _standard(self, values: Floats) -> Floats:
-        return (self.bend.to_line(values) - self.centre) / self.spread
+        return (self.bend.to_line(_closed_up(self.column, values)) - self.centre) / self.spread
 
     @cached_property
     def _ends(self) -> Floats:
@@ -134,6 +137,10 @@ class Scale:
         upper = self.to_line(values)
         lower, is_atom = upper.copy(), np.isin(values, self.atoms)
         lower[is_atom] = self.atom_edges[0][np.searchsorted(self.atoms, values[is_atom])]
+        if self.column.whole:
+            below, above = self.to_line(values - 0.5), self.to_line(values + 0.5)
+            is_cell = (values == np.floor(values)) & (above > below + NARROWEST_CELL) & ~is_atom
+            lower[is_cell], upper[is_cell] = below[is_cell], above[is_cell]
         return lower, upper
 
     def from_line(self, mapped: Floats) -> Floats:
@@ -146,7 +153,10 @@ class Scale:
             tail = (ndtr(-np.abs(mapped).clip(max=FARTHEST)) - beside) / self._height + cut_off
             z = sign * ndtri(tail.clip(1e-300, 1 - 1e-16))
         ends = np.concatenate([self.column.bounds[:1], self.atoms, self.column.bounds[1:]])
-        values = self.bend.from_line(self.centre + self.spread * z).clip(ends[stretch], ends[stretch + 1])
+        values = self.bend.from_line(self.centre + self.spread * z) - self.column.whole * (
+            len(self.atoms) - stretch
+        )
+        values = values.clip(ends[stretch], ends[stretch + 1])
         return np.where(mapped >= np.append(self.atom_edges[0], np.inf)[stretch], ends[stretch + 1], values)
 
     def means(self, centres: Floats, sd: Floats | float) -> Floats:
@@ -166,8 +176,8 @@ class Scale:
 
     def log_density(self, values: Floats) -> Floats:
         """Of F off its atoms, up to the constant of a normal density."""
-        stretch = self.bend.slope(values) * self._height / self.spread
-        return np.asarray(np.log(stretch) - self._standard(values) ** 2 / 2)
+        slope = self.bend.slope(_closed_up(self.column, values)) * self._height / self.spread
+        return np.asarray(np.log(slope) - self._standard(values) ** 2 / 2)
 
     def log_jacobian(self, values: Floats) -> Floats:
         """What a log density on the line gains in the user's units: 0 at NaN and atoms, -inf out of bounds."""
@@ -178,8 +188,17 @@ class Scale:
         # Far out those two cancel, digits and all, and the map is as steep as the bend.
         total = np.where(np.abs(mapped) > 1e4, np.log(self.bend.slope(values) / self.spread), total)
         total[(values <= lower) | (values >= upper) | np.isinf(mapped)] = -np.inf
+        total[self.column.whole & np.isin(np.rint(values), self.atoms)] = -np.inf
         total[np.isnan(values) | np.isin(values, self.atoms)] = 0
         return total
+
+
+def _closed_up(column: Numeric, values: Floats) -> Floats:
+    """Whole numbers with the cells of atoms taken out, so that the values below each one move up."""
+    if not (column.whole and column.atoms):
+        return values
+    edges, above = np.add.outer(column.atoms, [-0.5, 0.5]), np.arange(len(column.atoms), 0.0, -1)
+    return np.asarray(values + np.interp(values, edges.ravel(), np.add.outer(above, [0, -1]).ravel()))
 
 
 def scales(column: Numeric, values: Floats, counts: Floats) -> list[tuple[Scale, float]]:
@@ -191,7 +210,8 @@ def scales(column: Numeric, values: Floats, counts: Floats) -> list[tuple[Scale,
         counts.sum() + (len(atoms) + 1) / 2
     )
     # An atom at a bound holds what was censored there, so it counts toward the others' ranks.
-    ranked = counts * (~is_atom | np.isin(values, column.bounds))
+    closed = _closed_up(column, values)
+    ranked = counts * (~is_atom | np.isin(closed, _closed_up(column, np.array(column.bounds))))
     normal_scores = ndtri((ranked.cumsum() - ranked / 2) / max(ranked.sum(), 1))
     free = np.flatnonzero(~is_atom)
     starts = np.arange(0, len(free), 1 + len(free) // MAX_VALUES)
@@ -202,7 +222,7 @@ def scales(column: Numeric, values: Floats, counts: Floats) -> list[tuple[Scale,
         everywhere = bend.to_line(values)
         centre, spread = everywhere.mean(), everywhere.std()
         if len(free) > 2:
-            slope, centre = np.polyfit(normal_scores[free], everywhere[free], 1, w=np.sqrt(weights))
+            slope, centre = np.polyfit(normal_scores[free], bend.to_line(closed[free]), 1, w=np.sqrt(weights))
             spread = max(slope, spread / 2)
         scale = Scale(column, bend, float(centre), float(spread), masses)
         # A normal that a bound cuts short is wider than the values that are left.

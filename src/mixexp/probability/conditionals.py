@@ -58,12 +58,11 @@ class Target:
     def means(self, states: Floats) -> Answer:
         if self.line is None:
             return self._summed(states, self.summation.means)
-        weights = draw_weights(log_marginal(self.density, states))
-        draws = self.density.conditional_mean(states, self.position)
-        if draws is None:
-            draws = np.column_stack(
-                [integrate(self.density, self.line, state, True).means for state in states]
-            )
+        if (draws := self.density.conditional_mean(states, self.position)) is not None:
+            weights = draw_weights(log_marginal(self.density, states))
+        else:
+            curves = (integrate(self.density, self.line, state, True) for state in states)
+            draws, weights = np.stack([(each.means, each.weights) for each in curves], axis=-1)
         answer = _pooled(draws, weights)
         if not is_log_mapped(self.column):
             return answer

@@ -13,7 +13,7 @@ from mixexp.columns import Continuous, Numeric, Semicontinuous, atoms_of
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.probability.rows import draw_weights, log_marginal, with_values
-from mixexp.support.arrays import Booleans, Floats, blocks
+from mixexp.support.arrays import Booleans, Floats, blocks, log_mean_exp
 
 ORDER = 10
 NODES, WEIGHTS = legendre.leggauss(ORDER)
@@ -37,11 +37,16 @@ class Line:
         kind = data.columns[column]
         self.column = column
         self.atoms = atoms_of(kind)
-        if isinstance(kind, Semicontinuous):
+        jumps = self.atoms
+        if isinstance(kind, Numeric):
+            lower, upper = (bound if np.isfinite(bound) else None for bound in kind.bounds)
+            self.map = Continuous(name=kind.name, lower=lower, upper=upper)
+            jumps = np.add.outer(self.atoms, [-kind.whole / 2, kind.whole / 2]).ravel()
+        elif isinstance(kind, Semicontinuous):
             self.map = Continuous(name=kind.name, lower=kind.bound)
         else:
-            assert isinstance(kind, Continuous | Numeric)
-            self.map = Continuous(name=kind.name, lower=kind.lower, upper=kind.upper)
+            assert isinstance(kind, Continuous)
+            self.map = kind
         seen = self.map.to_line(data.rows[:, column])
         seen = np.unique(seen[np.isfinite(seen)])
         low, self.centre, high = np.quantile(seen if len(seen) else [0.0], [0.25, 0.5, 0.75])
@@ -49,9 +54,9 @@ class Line:
         is_mapped = (self.map.lower, self.map.upper) != (None, None)
         self.reach = float(np.arcsinh((700 - abs(self.centre)) / self.scale)) if is_mapped else 32.0
         half = np.append(FIRST_EDGES[: FIRST_EDGES.searchsorted(self.reach)], self.reach)
-        # Many densities have a kink where the data end, and a jump at an atom.
+        # Many densities have a kink where the data end, and a jump at an atom, or at its cell's ends.
         ends = np.arcsinh((np.append(seen[:1], seen[-1:]) - self.centre) / self.scale)
-        ends = np.append(ends, self.coordinates(self.atoms))
+        ends = np.append(ends, self.coordinates(jumps))
         self.edges = np.union1d(np.concatenate([-half, [0], half]), ends.clip(-self.reach, self.reach))
 
     def values(self, u: Floats) -> Floats:
@@ -113,14 +118,15 @@ class Curves:
 
 def integrate(density: Density, line: Line, state: Floats, for_mean: bool = False) -> Curves:
     """`for_mean` also resolves the far tails, which weigh in a mean but not in a probability."""
-    log_total = log_marginal(density, state[None])
-    weights = draw_weights(log_total)[:, 0]
+    stated, is_exact = log_marginal(density, state[None]), density.is_exact(state[None])
     with np.errstate(all="ignore"):
-        atoms = np.zeros((density.draws, 0))
+        log_atoms = np.zeros((density.draws, 0))
         if line.atoms.size:
-            atoms = np.exp(density.log_prob(with_values(state[None], line.column, line.atoms)) - log_total)
+            log_atoms = density.log_prob(with_values(state[None], line.column, line.atoms))
         edges, logs = line.edges, _log_masses(density, line, state, line.edges[:-1], line.edges[1:])
         for rounds_left in range(MAX_ROUNDS, -1, -1):
+            log_total = stated if is_exact else _plausible_total(stated, logs, log_atoms)
+            weights, atoms = draw_weights(log_total)[:, 0], np.exp(log_atoms - log_total)
             masses = np.exp(logs - log_total[..., None])
             found = atoms.sum(axis=1) + (masses @ WEIGHTS).sum(axis=1)
             lost = np.nansum(weights * (1 - found)) - density.marginal_error
@@ -132,9 +138,16 @@ def integrate(density: Density, line: Line, state: Floats, for_mean: bool = Fals
             edges = np.sort(np.append(edges, _middles(edges)[rough]))
             fresh, logs = rough.repeat(1 + rough), logs.repeat(1 + rough, axis=1)
             logs[:, fresh] = _log_masses(density, line, state, edges[:-1][fresh], edges[1:][fresh])
-        if lost > 10 * MASS_TOLERANCE:
+        if lost > 10 * MASS_TOLERANCE and is_exact:
             found = found * np.nan
         return _curves(line, edges, masses / found[:, None, None], atoms / found[:, None], weights)
+
+
+def _plausible_total(simulated: Floats, logs: Floats, log_atoms: Floats) -> Floats:
+    """The integral itself, where a simulation has missed most of it: a narrow peak, as when y is nearly 2x."""
+    terms = np.hstack([(logs + np.log(WEIGHTS)).reshape(len(logs), -1), log_atoms]).T
+    own = log_mean_exp(terms)[:, None] + np.log(len(terms))
+    return np.where(own > simulated + np.log(2), own, simulated)
 
 
 def _middles(edges: Floats) -> Floats:

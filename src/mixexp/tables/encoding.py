@@ -65,7 +65,9 @@ def encode_given(column: Column, raw: RawColumn, seen: Floats) -> tuple[Floats, 
         known = places = ends
     lower, upper = column.bounds if isinstance(column, Numeric) else (0, np.inf)
     is_inside = (numbers > lower) & (numbers < upper) & (not isinstance(column, Ordered))
-    nearest = np.where(is_inside, numbers, np.interp(numbers, known, places))
+    # The cell of a whole-numbered atom holds nothing else.
+    inside = np.where(np.isin(np.rint(numbers), atoms_of(column)), np.rint(numbers), numbers)
+    nearest = np.where(is_inside, inside, np.interp(numbers, known, places))
     gap = np.where(is_inside, 0, np.abs(numbers - numbers.clip(known[0], known[-1])))
     is_near = outside & (gap <= known[-1] - known[0])
     return np.where(is_near, nearest, codes), outside & ~is_near, is_near & (gap > 0)

@@ -33,8 +33,8 @@ def _nearest_kind(column: Numeric, tally: Tally) -> Column:
         return Ordered(**shared, levels=tuple(map(plain, values)))
     if len(inner := tally.heavy_ties[tally.heavy_ties > values[0]]):
         raise MixexpError(
-            f"Many rows of '{name}' hold exactly {plain(inner[0])}, and here it must be discrete or have a density. "
-            f"Choose it as {name}:binned or {name}:continuous, or fit the default estimator, which keeps such ties."
+            f"Many rows of '{name}' hold exactly {plain(inner[0])}, and this estimator or constraint needs "
+            f"levels or a plain density. Choose the column as {name}:ordered, {name}:binned or {name}:continuous."
         )
     if len(tally.heavy_ties) or (values[0] == 0 and counts[0] > max(LIGHTEST_MASS * counts.sum(), 3)):
         return Semicontinuous(**shared, bound=values[0])

@@ -13,11 +13,14 @@ from mixexp.tables.raw_column import MAX_EXACT, RawColumn
 FEW_VALUES = 50
 HEAVY_TIE = 0.05
 LIGHTEST_ATOM = 0.002
+COARSE_CELL = 0.005
 # A tie is compared with so many values on each side.
 NEIGHBOURS = 5
 # Wild values are at most so many rows at each end, in a column of at least so many.
 MOST_WILD = 3
 FEWEST_ROWS = 20
+# A gap of so many times the range of the other values is wild whatever their shape.
+WILD_ANYWAY = 200
 
 
 class Tally(NamedTuple):
@@ -82,6 +85,13 @@ class Tally(NamedTuple):
         usual = np.median(around[tied], axis=1)
         is_end = np.isin(tied, [0, len(counts) - 1])
         stands_out = counts[tied] >= np.where(is_end, 2 + 2 * usual, 6 + 4 * usual)
+        # Whole numbers that crowd against a heavy least one are too coarse for a density.
+        is_common = (counts > max(3, COARSE_CELL * counts.sum())) & (
+            self.values == self.values[0] + np.arange(len(counts))
+        )
+        stands_out |= (
+            np.logical_and.accumulate(is_common)[tied] & (self.values[0] in self.heavy_ties) & self.is_whole
+        )
         tied = tied[stands_out | np.isin(self.values[tied], self.heavy_ties)]
         return np.sort(self.values[tied[np.argsort(-counts[tied], kind="stable")[:FEW_VALUES]]])
 
@@ -104,6 +114,8 @@ class Tally(NamedTuple):
         pairs = np.array([self.values[at - 1 : at + 1] for at in (first, stop) if 0 < at < len(self.values)])
         if not len(pairs) or np.diff(pairs).min() <= rest[-1] - rest[0]:
             return False
+        if np.diff(pairs).min() > WILD_ANYWAY * (rest[-1] - rest[0]):
+            return True
         bend = scales(Numeric(name=""), rest, np.ones(len(rest)))[0][0].bend
         line = bend._replace(low=-np.inf, high=np.inf).to_line
-        return bool(np.diff(line(pairs)).min() > (4 + 100 / len(rest)) * line(rest).std())
+        return bool(np.diff(line(pairs)).min() > (4 + 400 / len(rest)) * line(rest).std())

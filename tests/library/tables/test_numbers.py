@@ -136,3 +136,43 @@ def test_a_far_row_is_completed_from_complete_rows_near_it():
         .predict(pd.DataFrame({"y": [30]}), target="x", given="y", mean=True)
     )
     assert found["estimate"][0] > table["x"].quantile(0.99)
+
+
+def test_a_few_large_values_among_zeros_are_no_wild_ones():
+    table = pd.DataFrame({"y": [0] * 190 + [120, 240, 310, 450, 574, 800, 1064, 1532, 10605, 10899]})
+    assert to_data(table).n == 200
+
+
+@pytest.mark.parametrize(
+    "estimator", [mixexp.Ensemble(keep=120), mixexp.Kernel()], ids=["ensemble", "kernel"]
+)
+@pytest.mark.parametrize(("centre", "spread"), [(1.8, 2.2), (3, 1.5)])
+def test_whole_numbers_have_probabilities_that_samples_share(estimator, centre, spread):
+    sizes = np.ceil(np.random.default_rng(0).lognormal(centre, spread, 1000)) + 1
+    fit, n = estimator.fit(pd.DataFrame({"y": sizes}), seed=1), 100_000
+    assert fit.data.columns[0].whole
+    expected, drawn = fit.predict(pd.DataFrame({"y": range(30)}))["estimate"], fit.sample(n, seed=1)["y"]
+    found = np.bincount(drawn.clip(upper=30), minlength=31)[:30] / n
+    # The kernel gives its density at a number, which is off by up to a third of a light cell next to a bound.
+    assert (
+        np.abs(found - expected) <= 4 * np.sqrt(expected / n) + (estimator.kind == "kernel") * 0.002
+    ).all()
+    assert fit.predict(target="y", quantiles=0.5)["estimate"][0] == pytest.approx(drawn.median(), abs=1)
+
+
+@pytest.mark.parametrize("copied", [["x", "y"], ["x"]])
+def test_copies_and_panels_do_not_make_the_fit_remember_its_rows(copied):
+    table = table_of(lambda z: z)[:100]
+    rows = table.loc[table.index.repeat(5)].reset_index(drop=True)
+    rows["y"] += 0 if "y" in copied else np.random.default_rng(1).normal(0, 0.5, 500)
+    fit = mixexp.Ensemble().fit(rows, seed=1)
+    x = np.linspace(-1, 1, 21)
+    # One row's y is off by one standard deviation, and a local mean of ten rows by a third.
+    assert np.sqrt(((means(fit, x=x)["estimate"] - x) ** 2).mean()) < 1 / 3
+    assert fit.sample(20_000, seed=1)["y"].std() == pytest.approx(rows["y"].std(), rel=4 / np.sqrt(200))
+
+
+def test_a_column_that_another_decides_has_a_mean():
+    table = table_of(lambda z: z).assign(y=lambda t: 2 * t["x"])
+    found = means(mixexp.Ensemble(keep=120).fit(table, seed=1), x=[-1, 0, 0.5])
+    np.testing.assert_allclose(found[["estimate", "lower", "upper"]].T, [[-2, 0, 1]] * 3, atol=0.05)

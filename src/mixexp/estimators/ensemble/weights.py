@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixexp.columns import atoms_of, is_discrete
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.estimators.chains import side_by_side
@@ -22,6 +23,7 @@ ROWS_WANTED = 3000
 # Of each family in each fold: the chains, each one's draws, and its share of a final chain's work.
 PILOT_CHAINS, PILOT_DRAWS, PILOT_EFFORT = 2, 10, 0.25
 EM_STEPS = 300
+FEWEST_CLUSTERS = 20
 MOST_LOSS = 10.0
 # The kernel joins only if it raises the score by so many standard errors.
 ERRORS_NEEDED = 2.0
@@ -47,7 +49,7 @@ def run_pilots(
     folds = max(FOLDS, data.n // ROWS_WANTED)
     used = min(FOLDS, math.ceil(ROWS_WANTED * folds / data.n - 0.01))
     scores, counts, m = [], [], []
-    for held in islice(held_out_counts(data.counts, None, folds, rng), used):
+    for held in islice(held_out_counts(data.counts, _twins(data), folds, rng), used):
         training = Data(data.columns, data.rows[held < data.counts], (data.counts - held)[held < data.counts])
         if not (held.any() and _varies_as_much(training, data)):
             continue
@@ -83,6 +85,25 @@ def _weights(log_probs: Floats, counts: Integers) -> Floats:
         ):
             weights, kernel_weight = with_kernel[:-1], with_kernel[-1]
     return np.append((1 - kernel_weight) * weights**2 / (weights**2).sum(), kernel_weight)
+
+
+def _twins(data: Data) -> Integers | None:
+    """Clusters of the rows that share a value of a column with a density, as copies and a panel's rows do.
+
+    Held out apart, they would reward a fit for collapsing onto that value. Of the columns whose values are mostly
+    tied, the finest is taken, or else the finest of all.
+    """
+    options = []
+    for j, column in enumerate(data.columns):
+        values, counts = data.tally(j)
+        is_free = ~np.isin(values, atoms_of(column)) & (not is_discrete(column))
+        if is_free.sum() >= FEWEST_CLUSTERS:
+            is_tied = counts[is_free] @ (counts[is_free] > 1) > counts[is_free].sum() / 2
+            own = np.isin(data.rows[:, j], values[is_free])
+            options.append(
+                (is_tied, is_free.sum(), np.where(own, np.searchsorted(values[is_free], data.rows[:, j]), -1))
+            )
+    return max(options, key=lambda option: option[:2])[2] if options else None
 
 
 def _varies_as_much(part: Data, whole: Data) -> bool:

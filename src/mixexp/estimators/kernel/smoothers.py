@@ -9,6 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, roots_hermitenorm
@@ -285,22 +286,36 @@ class OffAtoms(Gaussian):
     """The normal kernel on a numeric column's scale, for the values that are no atom."""
 
     line: Scale
-    atoms: Floats
     reach: tuple[float, float]
     """Where the data end on the line. An atom at a bound, which is infinitely far, stands there instead."""
+
+    grain: float
+    """The widest gap between neighbours that are both tied. A narrower kernel would put a spike on each."""
+
+    @classmethod
+    def of(cls, data: Data, j: int, scale: Scale) -> Self:
+        line, (values, counts) = scale.off_atoms(), data.tally(j)
+        places, is_free = line.to_line(values), ~np.isin(values, line.atoms)
+        is_tied = counts[is_free] > 2
+        grain = np.diff(places[is_free])[is_tied[1:] & is_tied[:-1]].max(initial=0)
+        places = places[np.isfinite(places)]
+        return cls(j, line.column.name, line, 1.0, (places.min(initial=0), places.max(initial=0)), grain)
 
     def centres(self, codes: Floats) -> Floats:
         return self.line.to_line(codes).clip(*self.reach)
 
     def points(self, codes: Floats) -> Floats:
-        return np.where(np.isin(codes, self.atoms), np.nan, self.line.to_line(codes))
+        return np.where(np.isin(codes, self.line.atoms), np.nan, self.line.to_line(codes))
 
     def log_jacobian(self, codes: Floats) -> Floats:
-        return np.where(np.isin(codes, self.atoms), 0.0, self.line.log_jacobian(codes))
+        return self.line.log_jacobian(codes)
+
+    def narrowest(self, centres: Floats) -> float:
+        return max(super().narrowest(centres), 2 * math.log(0.6 * self.grain) if self.grain else NARROWEST)
 
     def reported_bandwidth(self, rate: float) -> float:
         """In the user's units, at the middle of the scale."""
-        return self.bandwidth(rate) * math.exp(-self.line.log_jacobian(self.line.from_line(np.zeros(1)))[0])
+        return float(np.ptp(self.line.from_line(self.bandwidth(rate) * np.array([-0.5, 0.5]))))
 
     def means(self, rate: float, centres: Floats) -> Floats:
         return self.line.means(centres, self.bandwidth(rate))
@@ -336,11 +351,7 @@ def smoothers_of(data: Data, normalize: bool, scales: Mapping[int, Scale]) -> li
             case Numeric():
                 if column.atoms:
                     smoothers.append(WhichAtom(j, f"{name}=atom", len(column.atoms), atoms_of(column)))
-                line = scales[j].without_atoms()
-                places = line.to_line(data.rows[:, j])
-                places = places[np.isfinite(places)]
-                reach = places.min(initial=0), places.max(initial=0)
-                smoothers.append(OffAtoms(j, name, line, 1.0, atoms_of(column), reach))
+                smoothers.append(OffAtoms.of(data, j, scales[j]))
     return smoothers
 
 

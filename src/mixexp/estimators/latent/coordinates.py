@@ -103,7 +103,8 @@ class Coordinate:
         """What is observed of these latents."""
         column = self.column
         if self.scale:
-            return self.scale.from_line(latents)
+            values = self.scale.from_line(latents)
+            return np.rint(values) if self.scale.column.whole else values
         if self.knots.size:
             values = _interpolate(latents, self.knot_latents, self.knots)
         else:
@@ -118,7 +119,8 @@ class Coordinate:
         """From the latent scale to the user's units; -inf for a value that the column cannot take."""
         column = self.column
         if self.scale:
-            return self.scale.log_jacobian(codes)
+            is_interval = self.scale.column.whole and np.less(*self.scale.intervals(codes))
+            return np.where(is_interval, 0.0, self.scale.log_jacobian(codes))
         if isinstance(column, Continuous):
             return np.asarray(column.log_jacobian(codes) - np.log(self.unit) * ~np.isnan(codes))
         if isinstance(column, Semicontinuous):

@@ -28,6 +28,7 @@ class Spacings:
         self.values, self.counts = values[self.seen], counts[self.seen]
         self.ends = np.stack([c.intervals(self.values) for c in candidates], axis=1)
         self.evidence = np.array([self.counts @ c.log_jacobian(self.values) for c in candidates])
+        self.evidence -= np.log(POINT_WIDTH) * (np.equal(*self.ends) @ self.counts)
         self.evidence[0] += EVIDENCE_NEEDED
 
     def best(self, x: Floats) -> Coordinate:
