@@ -15,6 +15,7 @@ estimators:
   - {kind: logit, target: exits, given: [market_size, firms], degree: [0, 1, 2], label: logit_exit}
   - {kind: mixture, iterations: 20000, label: mixture}
   - {kind: regression_mixture, iterations: 10000, label: regression}
+  - kind: ensemble
 
 conditionals:
   - {target: entrants, given: [market_size, firms]}

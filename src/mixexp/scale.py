@@ -1,7 +1,8 @@
 """Maps from a numeric column onto the real line, under which a tied value is an interval.
 
 A `Scale` is a rough distribution F of the column, and a value x stands at Φ⁻¹(F(x)). F has the column's atoms,
-and otherwise is a normal on a `Bend` of the values, cut off at the column's bounds. Estimators mend the rest.
+and the share of each stretch between them and the bounds. Within a stretch it has the shape of a normal on a
+`Bend` of the values. Estimators mend the rest.
 A whole number is the interval of its unit cell, and the cell of an atom holds nothing else.
 """
 
@@ -14,7 +15,8 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from mixexp.columns import Numeric, atoms_of
-from mixexp.support.arrays import Floats, Integers
+from mixexp.support.arrays import Floats, Integers, normalized
+from mixexp.support.shrinkage import shrunk_shares
 
 # Scales are fitted to so many evenly spaced groups of a column's values.
 MAX_VALUES = 1000
@@ -72,19 +74,20 @@ class Scale:
     spread: float
     """Of the normal on the bent values."""
 
-    masses: Floats
-    """Of the column's atoms."""
+    shares: Floats
+    """Of the first stretch, the first atom, the stretch after it, and so on."""
 
     @classmethod
     def from_numbers(cls, column: Numeric, numbers: Floats) -> Self:
         centre, spread = numbers[4:6].tolist()
-        return cls(column, Bend(*numbers[:4].tolist()), centre, spread, numbers[6 : 6 + len(column.atoms)])
+        return cls(column, Bend(*numbers[:4].tolist()), centre, spread, numbers[6:])
 
     def numbers(self) -> Floats:
-        return np.array([*self.bend, self.centre, self.spread, *self.masses])
+        return np.array([*self.bend, self.centre, self.spread, *self.shares])
 
     def off_atoms(self) -> Self:
-        return replace(self, masses=0 * self.masses)
+        shares = self.shares * (np.arange(len(self.shares)) % 2 == 0)
+        return replace(self, shares=shares / shares.sum())
 
     @cached_property
     def atoms(self) -> Floats:
@@ -95,34 +98,44 @@ class Scale:
 
     @cached_property
     def _ends(self) -> Floats:
-        return self._standard(np.array(self.column.bounds))
-
-    @property
-    def cut_off(self) -> float:
-        """The normal's mass beyond the bounds."""
-        return float(ndtr(self._ends[0]) + ndtr(-self._ends[1]))
+        """Of the stretches."""
+        return np.concatenate([self.column.bounds[:1], self.atoms, self.column.bounds[1:]])
 
     @cached_property
-    def _height(self) -> float:
-        """The density off the atoms, as a multiple of the normal's."""
-        return float((1 - self.masses.sum()) / (1 - self.cut_off))
+    def _standard_ends(self) -> Floats:
+        return np.maximum.accumulate(self._standard(self._ends))
+
+    @cached_property
+    def log_normal_shares(self) -> Floats:
+        """The normal's own mass in each stretch."""
+        return _log_between(self._standard_ends[:-1], self._standard_ends[1:])
+
+    @cached_property
+    def _log_heights(self) -> Floats:
+        """The density in each stretch, as a multiple of the normal's."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.shares[::2]) - np.nan_to_num(self.log_normal_shares, neginf=0))
 
     @cached_property
     def _beside(self) -> tuple[Floats, Floats]:
-        """The mass of the atoms below and above each stretch between them."""
-        return np.append(0, self.masses.cumsum()), np.append(self.masses[::-1].cumsum()[::-1], 0)
+        """The mass below and above each stretch."""
+        return np.append(0, self.shares.cumsum())[::2], np.append(self.shares[::-1].cumsum()[::-1], 0)[1::2]
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return not self.atoms.size and self.log_normal_shares[0] == 0
 
     def _place(self, z: Floats, stretch: Integers) -> Floats:
         """Φ⁻¹(F), from the nearer tail so that no digits are lost."""
-        if not (self.atoms.size or self.cut_off):
+        if self._is_plain:
             return z
-        z, tails = z.clip(*self._ends), []
+        left, right = self._standard_ends[stretch], self._standard_ends[stretch + 1]
         with np.errstate(divide="ignore", invalid="ignore"):
-            for sign, end, beside in zip((1, -1), self._ends, self._beside, strict=True):
-                own = log_ndtr(sign * z)
-                own += np.log(-np.expm1(np.fmin(log_ndtr(sign * end) - own, 0)) * self._height)
-                tails.append(np.logaddexp(np.log(beside[stretch]), own))
-        return np.asarray(np.sign(tails[1] - tails[0]) * ndtri_exp(np.minimum(*tails)))
+            below, above = (
+                np.logaddexp(np.log(beside)[stretch], self._log_heights[stretch] + _log_between(*ends))
+                for beside, ends in zip(self._beside, [(left, z), (z, right)], strict=True)
+            )
+        return np.where(np.isnan(z), np.nan, np.sign(above - below) * ndtri_exp(np.minimum(below, above)))
 
     @cached_property
     def atom_edges(self) -> tuple[Floats, Floats]:
@@ -146,13 +159,15 @@ class Scale:
     def from_line(self, mapped: Floats) -> Floats:
         stretch = np.searchsorted(self.atom_edges[1], mapped)
         z = mapped
-        if self.atoms.size or self.cut_off:
-            sign = np.where(mapped > 0, -1.0, 1.0)
-            beside = np.where(sign > 0, self._beside[0][stretch], self._beside[1][stretch])
-            cut_off = np.where(sign > 0, ndtr(self._ends[0]), ndtr(-self._ends[1]))
-            tail = (ndtr(-np.abs(mapped).clip(max=FARTHEST)) - beside) / self._height + cut_off
-            z = sign * ndtri(tail.clip(1e-300, 1 - 1e-16))
-        ends = np.concatenate([self.column.bounds[:1], self.atoms, self.column.bounds[1:]])
+        if not self._is_plain:
+            tails = []
+            for sign, beside, end in zip((1, -1), self._beside, (stretch, stretch + 1), strict=True):
+                within = (ndtr(sign * mapped.clip(-FARTHEST, FARTHEST)) - beside[stretch]).clip(min=0)
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    own = np.log(within) - self._log_heights[stretch]
+                    tails.append(np.logaddexp(log_ndtr(sign * self._standard_ends)[end], own))
+            z = np.where(tails[0] < tails[1], 1, -1) * ndtri_exp(np.fmin(*tails).clip(max=-0.5))
+        ends = self._ends
         values = self.bend.from_line(self.centre + self.spread * z) - self.column.whole * (
             len(self.atoms) - stretch
         )
@@ -176,8 +191,9 @@ class Scale:
 
     def log_density(self, values: Floats) -> Floats:
         """Of F off its atoms, up to the constant of a normal density."""
-        slope = self.bend.slope(_closed_up(self.column, values)) * self._height / self.spread
-        return np.asarray(np.log(slope) - self._standard(values) ** 2 / 2)
+        slope = self.bend.slope(_closed_up(self.column, values)) / self.spread
+        height = self._log_heights[np.searchsorted(self.atoms, values)]
+        return np.asarray(np.log(slope) + height - self._standard(values) ** 2 / 2)
 
     def log_jacobian(self, values: Floats) -> Floats:
         """What a log density on the line gains in the user's units: 0 at NaN and atoms, -inf out of bounds."""
@@ -191,6 +207,14 @@ class Scale:
         total[self.column.whole & np.isin(np.rint(values), self.atoms)] = -np.inf
         total[np.isnan(values) | np.isin(values, self.atoms)] = 0
         return total
+
+
+def _log_between(lower: Floats, upper: Floats) -> Floats:
+    """log(Φ(upper) - Φ(lower)), and -inf unless upper is the greater."""
+    near, far = np.minimum(upper, -lower), np.minimum(lower, -upper)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        top = log_ndtr(near)
+        return np.asarray(top + np.log(-np.expm1(np.fmin(log_ndtr(far) - top, 0))))
 
 
 def _closed_up(column: Numeric, values: Floats) -> Floats:
@@ -214,6 +238,9 @@ def scales(column: Numeric, values: Floats, counts: Floats) -> list[tuple[Scale,
     ranked = counts * (~is_atom | np.isin(closed, _closed_up(column, np.array(column.bounds))))
     normal_scores = ndtri((ranked.cumsum() - ranked / 2) / max(ranked.sum(), 1))
     free = np.flatnonzero(~is_atom)
+    in_stretches = np.bincount(np.searchsorted(atoms, values[free]), counts[free], len(atoms) + 1).astype(
+        float
+    )
     starts = np.arange(0, len(free), 1 + len(free) // MAX_VALUES)
     weights = np.add.reduceat(counts[free], starts) if len(free) else np.empty(0)
     free = free[(starts + np.append(starts, len(free))[1:]) // 2]
@@ -224,9 +251,15 @@ def scales(column: Numeric, values: Floats, counts: Floats) -> list[tuple[Scale,
         if len(free) > 2:
             slope, centre = np.polyfit(normal_scores[free], bend.to_line(closed[free]), 1, w=np.sqrt(weights))
             spread = max(slope, spread / 2)
-        scale = Scale(column, bend, float(centre), float(spread), masses)
+        scale = Scale(column, bend, float(centre), float(spread), np.empty(0))
         # A normal that a bound cuts short is wider than the values that are left.
-        fitted += [scale, replace(scale, spread=3 * scale.spread)] if scale.cut_off > 0.01 else [scale]
+        is_cut = np.exp(scale.log_normal_shares).sum() < 0.99
+        for each in [scale, replace(scale, spread=3 * scale.spread)][: 1 + is_cut]:
+            shares, is_open = np.zeros(2 * len(atoms) + 1), np.isfinite(each.log_normal_shares)
+            expected = normalized(each.log_normal_shares[is_open], axis=0)
+            shares[::2][is_open] = (1 - masses.sum()) * shrunk_shares(in_stretches[is_open], expected)
+            shares[1::2] = masses
+            fitted.append(replace(each, shares=shares))
     evidence = [
         float(weights @ scale.log_density(values[free])) + EVIDENCE_NEEDED * (scale.bend is fitted[0].bend)
         for scale in fitted

@@ -46,7 +46,7 @@ def test_the_jacobian_is_the_slope_of_the_map(seed):
 def test_atoms_get_their_mass_and_means_match_quadrature(seed):
     scale, values = random_scale(seed)
     lower, upper = scale.atom_edges
-    np.testing.assert_allclose(stats.norm.cdf(upper) - stats.norm.cdf(lower), scale.masses)
+    np.testing.assert_allclose(stats.norm.cdf(upper) - stats.norm.cdf(lower), scale.shares[1::2])
     z = np.linspace(-8, 8, 20001)
     exact = integrate.trapezoid(scale.from_line(0.3 + 0.7 * z) * stats.norm.pdf(z), z)
     assert scale.means(np.array(0.3), 0.7) == pytest.approx(exact, abs=2e-3 * values.std())

@@ -12,6 +12,7 @@ from mixexp.tables.raw_column import MAX_EXACT, RawColumn
 
 FEW_VALUES = 50
 HEAVY_TIE = 0.05
+COMMON_TIE = 0.02
 LIGHTEST_ATOM = 0.002
 COARSE_CELL = 0.005
 # A tie is compared with so many values on each side.
@@ -85,6 +86,7 @@ class Tally(NamedTuple):
         usual = np.median(around[tied], axis=1)
         is_end = np.isin(tied, [0, len(counts) - 1])
         stands_out = counts[tied] >= np.where(is_end, 2 + 2 * usual, 6 + 4 * usual)
+        stands_out |= counts[tied] >= max(COMMON_TIE * counts.sum(), 10)
         # Whole numbers that crowd against a heavy least one are too coarse for a density.
         is_common = (counts > max(3, COARSE_CELL * counts.sum())) & (
             self.values == self.values[0] + np.arange(len(counts))

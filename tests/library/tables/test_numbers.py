@@ -153,10 +153,7 @@ def test_whole_numbers_have_probabilities_that_samples_share(estimator, centre, 
     assert fit.data.columns[0].whole
     expected, drawn = fit.predict(pd.DataFrame({"y": range(30)}))["estimate"], fit.sample(n, seed=1)["y"]
     found = np.bincount(drawn.clip(upper=30), minlength=31)[:30] / n
-    # The kernel gives its density at a number, which is off by up to a third of a light cell next to a bound.
-    assert (
-        np.abs(found - expected) <= 4 * np.sqrt(expected / n) + (estimator.kind == "kernel") * 0.002
-    ).all()
+    assert (np.abs(found - expected) <= 4 * np.sqrt(expected / n)).all()
     assert fit.predict(target="y", quantiles=0.5)["estimate"][0] == pytest.approx(drawn.median(), abs=1)
 
 

@@ -13,8 +13,8 @@ from mixexp.estimators.latent.estimator import ROWS_PER_DISTINCT_FOR_COUNTS
 from mixexp.estimators.latent.regressors import MAX_DUMMIES
 
 # A chain's work on up to a thousand distinct rows, how it grows with more, and its limit.
-NANOSECONDS_PER_CHAIN = 1.6e8
-GROWTH = 0.8
+NANOSECONDS_PER_CHAIN = 1.25e8
+GROWTH = 0.85
 MOST_NANOSECONDS = 4.5e9
 MOST_ITERATIONS = 1000
 # The shares of a chain's work that go to subsamples, and to the rest of burn-in.

@@ -1,6 +1,6 @@
 """The ensemble's kernel member: tilted to keep the marginals, and with draws from a bootstrap."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.estimate import Variable
-from mixexp.estimators.kernel.estimator import Kernel, completed, kernels_at
+from mixexp.estimators.kernel.estimator import Kernel, completed, kernels_at, scales_of
 from mixexp.estimators.kernel.resampled import ResampledKernel
+from mixexp.estimators.kernel.smoothers import Smoother, smoothers_of
 from mixexp.estimators.kernel.tilt import tilted, tilts
 
 
@@ -23,24 +24,25 @@ class KernelMember:
     def __init__(self, data: Data, seed: np.random.SeedSequence, rng: np.random.Generator) -> None:
         self.data, self.rng = data, rng
         self.parameters = QuickKernel().estimate(data, seed).parameters
-        self.smoothers = Kernel().smoothers(data, self.parameters)
 
     def on_part(self, part: Data) -> Density:
-        rate = self.parameters["rate"]
-        parameters = self._with_tilts(
-            part, {"rate": rate} | completed(part, self.smoothers, rate.values, self.rng)
+        smoothers, rate = smoothers_of(part, True, scales_of(part)), self.parameters["rate"]
+        parameters = _with_tilts(
+            part, smoothers, {"rate": rate} | completed(part, smoothers, rate.values, self.rng)
         )
-        return kernels_at(part, tilted(self.smoothers, parameters), parameters)
+        return kernels_at(part, tilted(smoothers, parameters), parameters)
 
     def stored(self, draws: int) -> dict[str, Variable]:
         bootstrap = {"kernel_draws": draws, "bootstrap_seed": self.rng.integers(2**63)}
-        return self._with_tilts(self.data, self.parameters) | {
-            k: Variable(np.array(v), ()) for k, v in bootstrap.items()
-        }
+        parameters = _with_tilts(self.data, Kernel().smoothers(self.data, self.parameters), self.parameters)
+        return parameters | {name: Variable(np.array(value), ()) for name, value in bootstrap.items()}
 
-    def _with_tilts(self, data: Data, parameters: dict[str, Variable]) -> dict[str, Variable]:
-        plain = kernels_at(data, self.smoothers, parameters)
-        return parameters | tilts(plain.centres, plain.rates, data.n)
+
+def _with_tilts(
+    data: Data, smoothers: Sequence[Smoother], parameters: dict[str, Variable]
+) -> dict[str, Variable]:
+    plain = kernels_at(data, smoothers, parameters)
+    return parameters | tilts(plain.centres, plain.rates, data.n)
 
 
 def kernel_densities(data: Data, parameters: Mapping[str, Variable]) -> list[Density]:

@@ -1,6 +1,7 @@
 """Probabilities, grids and samples of a kernel estimate."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from mixexp.data import distinct_rows
 from mixexp.density import Axes, Density
 from mixexp.estimators.conditional import ConditionalDensity
 from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
-from mixexp.estimators.kernel.smoothers import Gaussian
+from mixexp.estimators.kernel.smoothers import Gaussian, OffAtoms
 from mixexp.probability.product_grid import sum_of_products
+from mixexp.probability.rows import with_values
 from mixexp.support.arrays import Floats, Integers, blocks
 
 
@@ -24,6 +26,23 @@ class KernelDensity(Density):
         self.rates = rates
         self._margins: dict[tuple[int, ...], Centres] = {}
         self._means: dict[int, Floats] = {}
+
+    def with_whole_numbers(self) -> "KernelDensity":
+        """With the probability of each whole number set to the mass that rounds to it, in its column's marginal."""
+        smoothers = list(self.smoothers)
+        for j, smoother in enumerate(smoothers):
+            if isinstance(smoother, OffAtoms) and len(values := smoother.wide_cells()):
+                nothing, column = np.full((1, len(self.columns)), np.nan), smoother.column
+                below, above = (
+                    self.conditional_cdf(with_values(nothing, column, values + by), column)[0]
+                    for by in (-0.5, 0.5)
+                )
+                plain = self.log_mean_prob(with_values(nothing, column, values))
+                is_seen = above - below > 1e-9
+                smoothers[j] = replace(
+                    smoother, cells=(values[is_seen], np.log((above - below)[is_seen]) - plain[is_seen])
+                )
+        return KernelDensity(self.columns, replace(self.centres, smoothers=smoothers), self.rates)
 
     def _margin(self, kept: tuple[int, ...]) -> Centres:
         """Centres for queries on these columns. On a few discrete ones, most rows merge."""

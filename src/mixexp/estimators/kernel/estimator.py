@@ -76,8 +76,7 @@ class Kernel(ConditionalEstimator):
         for column, hole in zip(data.columns, np.isnan(data.rows).T, strict=True):
             if data.counts[~hole].sum() < 2:
                 raise MixexpError(f"The kernel needs at least 2 values of '{column.name}'. Give more rows.")
-        numeric = [(j, column) for j, column in enumerate(data.columns) if isinstance(column, Numeric)]
-        fitted = {j: scales(column, *data.tally(j))[0][0] for j, column in numeric}
+        fitted = scales_of(data)
         smoothers = smoothers_of(data, self.normalize, fitted)
         rates, statistics = self._rates(smoothers, data, rng)
         bandwidths = [
@@ -136,6 +135,11 @@ class Kernel(ConditionalEstimator):
         )
 
 
+def scales_of(data: Data) -> dict[int, Scale]:
+    numeric = [(j, column) for j, column in enumerate(data.columns) if isinstance(column, Numeric)]
+    return {j: scales(column, *data.tally(j))[0][0] for j, column in numeric}
+
+
 def completed(
     data: Data, smoothers: Sequence[Smoother], rates: Floats, rng: np.random.Generator
 ) -> dict[str, Variable]:
@@ -159,4 +163,4 @@ def kernels_at(
         weights = np.concatenate([weights, parameters["completed_weights"].values])
     return KernelDensity(
         data.columns, Centres(smoothers, rows, weights / weights.sum()), parameters["rate"].values
-    )
+    ).with_whole_numbers()

@@ -25,6 +25,7 @@ from mixexp.support.errors import MixexpError
 NARROWEST = -25.0
 FLAT_MARGIN = 25.0
 HERMITE_NODES = 40
+WIDE_CELL = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -292,6 +293,12 @@ class OffAtoms(Gaussian):
     grain: float
     """The widest gap between neighbours that are both tied. A narrower kernel would put a spike on each."""
 
+    shrinkage: float = 1.0
+    """Multiplies the centres."""
+
+    cells: tuple[Floats, Floats] | None = None
+    """Whole numbers with wide cells, and the log of what turns the density at each into its probability."""
+
     @classmethod
     def of(cls, data: Data, j: int, scale: Scale) -> Self:
         line, (values, counts) = scale.off_atoms(), data.tally(j)
@@ -302,13 +309,22 @@ class OffAtoms(Gaussian):
         return cls(j, line.column.name, line, 1.0, (places.min(initial=0), places.max(initial=0)), grain)
 
     def centres(self, codes: Floats) -> Floats:
-        return self.line.to_line(codes).clip(*self.reach)
+        return np.asarray(self.shrinkage * self.line.to_line(codes).clip(*self.reach))
 
     def points(self, codes: Floats) -> Floats:
         return np.where(np.isin(codes, self.line.atoms), np.nan, self.line.to_line(codes))
 
     def log_jacobian(self, codes: Floats) -> Floats:
-        return self.line.log_jacobian(codes)
+        total = self.line.log_jacobian(codes)
+        if self.cells:
+            is_listed = np.isin(codes, self.cells[0])
+            total[is_listed] += self.cells[1][np.searchsorted(self.cells[0], codes[is_listed])]
+        return total
+
+    def wide_cells(self) -> Floats:
+        values = np.setdiff1d(np.rint(self.line.from_line(np.arange(-4, 4, WIDE_CELL))), self.line.atoms)
+        lower, upper = self.line.intervals(values)
+        return np.asarray(values[upper > lower + WIDE_CELL])
 
     def narrowest(self, centres: Floats) -> float:
         return max(super().narrowest(centres), 2 * math.log(0.6 * self.grain) if self.grain else NARROWEST)

@@ -1,19 +1,20 @@
-"""Tilts each discrete kernel so that smoothing leaves its column's marginal as it was.
+"""Adjusts each kernel so that smoothing leaves its column's marginal as it was.
 
 A plain kernel spreads a common value, such as a count's zero, over its neighbours, however many rows there are.
 """
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from mixexp.estimate import Variable
 from mixexp.estimators.kernel.product import Centres
-from mixexp.estimators.kernel.smoothers import Geometric, Matching, Smoother
-from mixexp.estimators.shrinkage import shrunk_shares
+from mixexp.estimators.kernel.smoothers import Geometric, Matching, OffAtoms, Smoother
 from mixexp.support.arrays import Floats, choose_in_groups
+from mixexp.support.shrinkage import shrunk_shares
 
 # Of a table of levels by levels. A larger column keeps its plain kernel.
 MAX_LEVELS = 2000
@@ -91,9 +92,13 @@ def tilts(centres: Centres, rates: Floats, n: int) -> dict[str, Variable]:
 
 
 def tilted(smoothers: Sequence[Smoother], parameters: Mapping[str, Variable]) -> list[Smoother]:
-    return [
-        Tilted(s.column, s.name, s, parameters["rate"].values[j], parameters[f"tilt_{j}"].values)
-        if f"tilt_{j}" in parameters
-        else s
-        for j, s in enumerate(smoothers)
-    ]
+    changed = list(smoothers)
+    for j, (smoother, rate) in enumerate(zip(smoothers, parameters["rate"].values, strict=True)):
+        if f"tilt_{j}" in parameters:
+            changed[j] = Tilted(
+                smoother.column, smoother.name, smoother, rate, parameters[f"tilt_{j}"].values
+            )
+        elif isinstance(smoother, OffAtoms):
+            # A scale has unit variance, to which the kernel would add its own (West, 1993).
+            changed[j] = replace(smoother, shrinkage=math.sqrt(max(1 - smoother.bandwidth(rate) ** 2, 0)))
+    return changed

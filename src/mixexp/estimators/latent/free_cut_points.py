@@ -11,8 +11,8 @@ from mixexp.core_cython.numerics.normal import log_interval_probs
 from mixexp.estimators.latent.coordinates import Coordinate, standardized
 from mixexp.estimators.latent.cut_points import EVIDENCE_NEEDED, levels_below_knots
 from mixexp.estimators.latent.probit import POINT_WIDTH
-from mixexp.estimators.shrinkage import shrunk_shares
 from mixexp.support.arrays import Floats, Integers
+from mixexp.support.shrinkage import shrunk_shares
 
 EM_STEPS = 3
 LEAST_SD = 0.02

@@ -13,7 +13,7 @@ STRENGTHS = np.geomspace(0.3, 1e4, 20)
 def shrunk_shares(observed: Floats, expected: Floats) -> Floats:
     """The posterior mean under the likeliest Dirichlet prior around the expected shares."""
     expected = expected.clip(min=LEAST_SHARE)
-    strengths = STRENGTHS * np.count_nonzero(observed)
+    strengths = STRENGTHS * max(int((observed > 0).sum()), 1)
     priors = np.outer(strengths, expected / expected.sum())
     evidence = (gammaln(priors + observed) - gammaln(priors)).sum(axis=1)
     posterior = (
