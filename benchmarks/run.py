@@ -4,7 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("sweep", "scaling", "growth", "overhead", "kernel", "polynomial", "peers", "real_tables")
+NAMES = (
+    "sweep",
+    "scaling",
+    "growth",
+    "overhead",
+    "kernel",
+    "polynomial",
+    "peers",
+    "real_tables",
+    "conditional",
+)
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

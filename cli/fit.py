@@ -24,11 +24,11 @@ logger = logging.getLogger(__name__)
     "--estimator",
     metavar="KIND",
     help="ensemble (the default), mixture, regression_mixture, kernel, "
-    " frequency, logit, polynomial or package.module:Name.",
+    " frequency, logit, experts, polynomial, spline or package.module:Name.",
 )
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="An option of the estimator.")
 @own_data.constraint_option
-@click.option("--target", metavar="NAME", help="For logit, polynomial and kernel: fit only this column.")
+@click.option("--target", metavar="NAME", help="Fit only this column, given the others.")
 @own_data.given_option
 @own_data.chains_option
 @own_data.seed_option

@@ -15,9 +15,11 @@ from mixexp.cli.imports import import_option
 @own_data.given_option
 @click.option("--mean", is_flag=True, help="The target's mean, not its distribution.")
 @click.option("--quantile", "quantiles", multiple=True, metavar="P,Q", help="Its quantiles, such as 0.1,0.5.")
+@click.option("--cdf", is_flag=True, help="The probability that the target is at most each value.")
 @click.option("--interval", default=0.9, show_default=True, help="The probability of the credible interval.")
 @click.option("--all-states", is_flag=True, help="Every combination of the given columns, seen or not.")
 @click.option("--draws", is_flag=True, help="Add the value under each posterior draw: draw_1, draw_2, ...")
+@click.option("--plot", type=own_data.FILE, metavar="FILE", help="Also draw the answers: .png, .pdf or .svg.")
 @import_option
 def command(
     fit_file: Path,
@@ -26,9 +28,11 @@ def command(
     given: tuple[str, ...],
     mean: bool,
     quantiles: tuple[str, ...],
+    cdf: bool,
     interval: float,
     all_states: bool,
     draws: bool,
+    plot: Path | None,
 ) -> None:
     """Probabilities, densities, means or quantiles, with intervals.
 
@@ -42,6 +46,6 @@ def command(
 
     fit = load(fit_file)
     shares = [to_number(text) for listed in quantiles for text in listed.split(",")]
-    request = Request.ask(fit.density, target, given or None, mean, shares, interval, draws)
+    request = Request.ask(fit.density, target, given or None, mean, shares, interval, draws, cdf)
     warn_if_unreliable(fit)
-    own_data.write_csv(predict(fit.density, fit.data, request, rows, all_states), fit.data.columns)
+    own_data.write_csv(predict(fit.density, fit.data, request, rows, all_states, plot), fit.data.columns)

@@ -10,6 +10,12 @@ estimators:
   # The default: any subset of the terms, with a prior that decays with the degree.
   - {kind: polynomial, label: polynomial}
   - {kind: polynomial, label: detrended, transform: detrended}
+  # The poster's open items: another family, and every product of degrees up to the highest.
+  - {kind: polynomial, label: cosine, family: cosine}
+  - {kind: polynomial, label: tensor, basis: tensor}
+  # Its two comparators.
+  - {kind: spline, label: spline}
+  - {kind: experts, label: experts}
   # With a target, the kernel's bandwidths are chosen for the conditional, as in R's npcdens.
   - {kind: kernel, label: kernel, target: y}
   # A joint estimate is scored on the conditional that it implies.

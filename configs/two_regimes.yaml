@@ -6,6 +6,8 @@ sample_sizes: [100, 1000, 10000]
 population: {kind: two_regimes}
 estimators:
   - {kind: polynomial, label: polynomial}  # y has no bounds, so it is detrended
+  - {kind: spline, label: spline}
+  - {kind: experts, label: experts}
   - {kind: kernel, label: kernel, target: y}
   # A joint estimate is scored on the conditional that it implies.
   - {kind: mixture, label: mixture, m: variable}

@@ -40,7 +40,8 @@ COLUMNS = (
 SHORT = {"iterations": 12, "keep": 4}
 # The options of each tiny fit or truth. A new kind needs a line here.
 TRIED = {
-    "ensemble": [SHORT | {"chains": 3}],
+    "ensemble": [SHORT | {"chains": 3}, SHORT | {"chains": 3, "target": "wage"}],
+    "experts": [SHORT | {"target": target} for target in ("wage", "grade")],
     "frequency": [{}],
     "kernel": [{}, {"bandwidth": "cv_ls"}, {"target": "wage"}],
     "logit": [{"target": "grade"}, {"target": "visits", "degree": 2}],
@@ -53,6 +54,7 @@ TRIED = {
     ],
     "regression_mixture": [SHORT, SHORT | {"sweep": "counts"}],
     "polynomial": [SHORT | {"target": "wage", "given": ["hours"], "m": m} for m in (2, "variable")],
+    "spline": [SHORT | {"target": "wage", "given": ["hours"]}],
     "entry_exit": [{"market_sizes": 6}, {"market_sizes": 6, "draws": 1000}],
     "table": [{"path": Path(__file__).parent / "frozen/population.csv", "count": "count"}],
     "latent_mixture": [{"columns": {"k": {"levels": 5}, "x": {}}}],

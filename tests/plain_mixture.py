@@ -143,6 +143,44 @@ class Plain:
         ]
 
 
+@dataclass(frozen=True)
+class PlainExperts(Plain):
+    """The last column given the others, whose values are fixed by design. Those that are ordered are continuous."""
+
+    def specs(self):
+        *gates, last = super().specs()
+        plain = (
+            replace(s, coefficients=1, pooling=None, regressor=replace(s.regressor, projection=np.empty(0)))
+            for s in gates
+        )
+        return [*plain, last]
+
+    def draw_rows(self, specs, state, rng):
+        given, x = [], np.ones((self.n, 1))
+        for spec in specs[:-1]:
+            given.append(
+                rng.integers(CATEGORIES, size=self.n) * 1.0 if spec.categories else rng.uniform(-1, 1, self.n)
+            )
+            terms = (
+                [given[-1] == 2, given[-1] == 0]
+                if spec.categories
+                else [given[-1], (given[-1] ** 2 - 1) / np.sqrt(2)]
+            )
+            x = np.column_stack([x, *terms[: spec.regressor.terms]])
+        lower, upper = (np.array([*given, np.full(self.n, end)]) for end in (-FAR, FAR))
+        gates = column_probs(specs, state, (lower, upper), x)[:-1].prod(axis=0)
+        k = np.argmax(np.log(gates.T + 1e-300) + state.log_alpha + rng.gumbel(size=gates.T.shape), axis=1)
+        own = split(specs, state.theta[k])[-1]
+        low = high = rng.normal((own[:, :-1] * x).sum(axis=1), (state.shared[-1] * own[:, -1]) ** -0.5)
+        if (cuts := CUTS.get(self.kinds[-1])) is not None:
+            edges, level = np.r_[-FAR, cuts, FAR], np.searchsorted(cuts, low)
+            low, high = edges[level], edges[level + 1]
+        ends = (np.hstack([np.array([*given, y]), states]) for y, states in ((low, lower), (high, upper)))
+        return Rows(*ends, np.repeat([1, -1], self.n), np.zeros((len(specs), 2 * self.n), bool)), np.vstack(
+            [x, x]
+        )
+
+
 def overall_scale(rng):
     """By rejection, from the density exp(-1e-5 / s - s) / s."""
     while True:

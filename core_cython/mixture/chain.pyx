@@ -14,6 +14,7 @@ from mixexp.core_cython.mixture.moves.collapsed cimport (
     collapsed_moves,
     prepare_collapsed,
 )
+from mixexp.core_cython.mixture.moves.gates cimport move_gates
 from mixexp.core_cython.mixture.moves.jain_neal cimport JainNealScratch, jain_neal, prepare_jain_neal
 from mixexp.core_cython.mixture.moves.reversible_jump cimport Search, prepare_search, reversible_jump
 from mixexp.core_cython.mixture.regressors cimport fill_regressors
@@ -48,9 +49,9 @@ cdef class Chain(Model):
 
     cdef object generator
     cdef int[COLLAPSED_KINDS] collapsed_counts
-    cdef int reversible_jumps, jain_neals
+    cdef int reversible_jumps, jain_neals, gate_steps
     cdef Tries[COLLAPSED_KINDS] tries  # the other moves for m count as the kind that they resemble
-    cdef Tries count_tries
+    cdef Tries count_tries, gate_tries
     cdef AllocationScratch allocation
     cdef ConjugateScratch conjugate
     cdef CountScratch counts
@@ -70,7 +71,10 @@ cdef class Chain(Model):
         holds_latents = self.reversible_jumps or self.jain_neals
         if holds_latents and mix.most_coefficients > 1:
             raise ValueError("The moves that hold the latents do not handle regressors.")
-        self.list_members(rows.counts, mix.on_counts and not holds_latents)
+        self.gate_steps = moves.gate_steps
+        if mix.has_gates != bool(self.gate_steps) or (mix.has_gates and (holds_latents or mix.on_counts)):
+            raise ValueError("Experts, and they alone, take gate steps. They need the sweep on latents.")
+        self.list_members(rows.counts.clip(0), mix.on_counts and not holds_latents)
         prepare_likelihoods(self)
         prepare_allocation(self, &self.allocation)
         prepare_conjugate(self, &self.conjugate)
@@ -124,12 +128,13 @@ cdef class Chain(Model):
 
     def acceptance(self):
         """The acceptance rate of each Metropolis move that was tried."""
-        tries = dict(zip(("split_merge", "birth_death", "resplit"), self.tries), level_counts=self.count_tries).items()
-        return {move: count["accepted"] / count["proposed"] for move, count in tries if count["proposed"]}
+        tries = dict(zip(("split_merge", "birth_death", "resplit"), self.tries))
+        tries.update(level_counts=self.count_tries, gate=self.gate_tries)
+        return {move: count["accepted"] / count["proposed"] for move, count in tries.items() if count["proposed"]}
 
     def forget_tries(self):
         memset(self.tries, 0, sizeof(self.tries))
-        self.count_tries = Tries(0, 0)
+        self.count_tries = self.gate_tries = Tries(0, 0)
 
     cdef int move_m_by_latents(self) except -1 nogil:
         cdef Mixture* mix = &self.mix
@@ -160,24 +165,30 @@ cdef class Chain(Model):
         cdef Mixture* mix = &self.mix
         cdef bint m_moves = self.collapsed_counts[SPLIT_MERGE] or self.collapsed_counts[BIRTH_DEATH]
         cdef Column* column
+        cdef bint is_gate
         cdef int j
         refresh_likelihoods(mix)
         if m_moves or self.collapsed_counts[RESPLIT]:
             collapsed_moves(mix, &self.collapsed, self.collapsed_counts, self.tries)
+        if mix.has_gates:
+            move_gates(mix, self.gate_steps, &self.gate_tries)
         allocate(mix, &self.allocation)
-        if m_moves:
-            add_or_drop_empty(mix)
-        draw_weights(mix)
+        if not mix.has_gates:
+            if m_moves:
+                add_or_drop_empty(mix)
+            draw_weights(mix)
         if mix.on_counts:
             update_by_counts(mix, &self.counts, &self.count_tries)
         else:
             fill_grams(mix, &self.conjugate)
         for j in range(mix.d):
             column = &mix.columns[j]
+            is_gate = mix.has_gates and j < mix.d - 1
             if column.layout == CATEGORICAL:
-                update_categories(mix, column)
+                if not is_gate:
+                    update_categories(mix, column)
                 continue
-            if not mix.on_counts:
+            if not (mix.on_counts or is_gate):
                 update_by_latents(mix, &self.conjugate, column, NULL)
             rescale_h(mix, column)
             if column.centre_mean != NULL:

@@ -103,6 +103,7 @@ cdef struct Mixture:
     double* shift           # keeps each row's likelihoods in range
     double* total           # Σ_k α_k likelihood_k
 
+    bint has_gates
     bint imputes
     bint on_counts
     Py_ssize_t heavy_rows   # so frequent that they are allocated by a multinomial draw

@@ -25,7 +25,8 @@ cdef class Model:
         self.arrays = []
         mix.d, mix.rows = rows.lower.shape
         mix.stride = (mix.rows // LANES + 2) * LANES
-        mix.n = rows.counts.sum()
+        mix.n = rows.counts.clip(0).sum()
+        mix.has_gates = (rows.counts < 0).any()
         mix.counts = <double*> self.keep(np.concatenate([rows.counts, np.zeros(mix.stride - mix.rows)]))
         mix.columns = <Column*> self.keep(np.zeros(mix.d * sizeof(Column), np.uint8))
         mix.shift = self.doubles(mix.stride)

@@ -6,6 +6,9 @@ are made from earlier columns; without any, b_kj is the paper's μ_kj. The prior
 
     α ~ Dirichlet(a/m),   Π(m) ∝ exp(-γ m (log m)^τ1),   √h_j ~ Gamma,   ν_kj ~ Gamma,
     b_kjl | ν_kj ~ N(centre_jl, 1 / (ν_kj precision_jl)),   g_kjc ~ Gamma(κ_j, 1),   κ_j ~ Gamma.
+
+A mixture of experts is the same model for the last column given the others, its *gates*. Each row is then listed
+once more, without its last value and with a negative count, which divides the likelihood by that of the gates.
 """
 
 from dataclasses import dataclass, field
@@ -101,7 +104,7 @@ class Rows(NamedTuple):
     lower: Floats
     upper: Floats
     counts: NDArray[np.int64]
-    """In falling order."""
+    """In falling order. Negative only for experts."""
 
     imputed: NDArray[np.bool_] | None = None
     """Missing regressors, in rows of count 1. Their intervals are the chain's starting values."""
@@ -132,3 +135,5 @@ class Moves(NamedTuple):
     resplits: int = 0
     reversible_jumps: int = 0
     jain_neals: int = 0
+    gate_steps: int = 0
+    """For experts alone: Metropolis steps on each component's weight and gates, which the sweep then leaves be."""

@@ -46,6 +46,10 @@ class Truth(Density):
         """For each metric of mean absolute error in the implied conditional, where it is measured."""
         return {}
 
+    def sample_grids(self, sample: Data | None) -> dict[str, Axes]:
+        """More such grids, which depend on the sample. Without one, only their names are used."""
+        return {}
+
 
 class Population(Kind):
     """Frozen options of a data-generating process. Subclasses write `truth`.

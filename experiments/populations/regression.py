@@ -1,4 +1,4 @@
-"""A truth given as the density of a bounded x and the density of y given x."""
+"""A truth given as the density of a bounded x and the density of y given x. Any further columns are uniform."""
 
 from abc import abstractmethod
 
@@ -14,7 +14,7 @@ MIDPOINTS = 2_000
 
 
 class RegressionTruth(Truth):
-    columns: tuple[Continuous, Continuous]
+    columns: tuple[Continuous, ...]
 
     implied = Conditional(target="y", given=("x",))
 
@@ -25,9 +25,10 @@ class RegressionTruth(Truth):
     def y_density(self, y: Floats, x: Floats) -> Floats: ...
 
     def log_prob(self, rows: Floats) -> Floats:
-        (y, x), (has_y, has_x) = rows.T, ~np.isnan(rows.T)
+        (y, x), (has_y, has_x), idle = rows.T[:2], ~np.isnan(rows.T[:2]), rows[:, 2:]
         density = np.where(has_x, self.x_density(x), 1) * np.where(has_x & has_y, self.y_density(y, x), 1)
         density[has_y & ~has_x] = self._marginal(y[has_y & ~has_x])
+        density[((idle < 0) | (idle > 1)).any(axis=1)] = 0
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(density)[None])
 

@@ -104,7 +104,7 @@ def _fit_and_score(
         fit = Fit.from_bytes(task.stored, job.key)
     seconds = time.thread_time() - sampled
     with global_seed(0):
-        metrics = {name: float(value) for name, value in scorer.score(fit.density).items()}
+        metrics = {name: float(value) for name, value in scorer.score(fit.density, fit.data).items()}
     if undefined := [name for name, value in metrics.items() if not math.isfinite(value)]:
         raise FloatingPointError(f"the estimate gives NaN or infinity in {', '.join(undefined)}")
     file = fit.to_bytes() if task.store and task.stored is None else None

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from mixexp.columns import Column, is_discrete, positions
+from mixexp.data import Data
 from mixexp.density import Axes, Conditional, Density
 from mixexp.experiments.populations.base import Truth
 from mixexp.experiments.scoring.points import (
@@ -51,9 +52,15 @@ class Scorer:
     @property
     def names(self) -> list[str]:
         """Every metric that `score` can give, in its order."""
-        return [*JOINT_METRICS, *self.conditionals, *self.truth.mae_grids(), SIMULATION_ERROR]
+        return [
+            *JOINT_METRICS,
+            *self.conditionals,
+            *self.truth.mae_grids(),
+            *self.truth.sample_grids(None),
+            SIMULATION_ERROR,
+        ]
 
-    def score(self, density: Density) -> dict[str, float]:
+    def score(self, density: Density, sample: Data | None = None) -> dict[str, float]:
         """The metrics that apply to this estimate. They are NaN only if its probabilities are."""
         scores: dict[str, float] = {}
         errors: list[float] = []
@@ -72,7 +79,8 @@ class Scorer:
                 # The estimate's conditional, joined to the true distribution of the given columns.
                 joined = p0_given * query.on(points, summed, needed=p0_given > 0)
                 scores[name] = _l1(points, p0, joined, errors)
-        for name, (query, grid, p0) in self._mae.items():
+        by_sample = self._on_grids(self.truth.sample_grids(sample)) if sample else {}
+        for name, (query, grid, p0) in (self._mae | by_sample).items():
             if query.applies_to(density):
                 scores[name] = float(np.abs(query.on(grid, density) - p0).mean())
         if errors:
@@ -96,10 +104,13 @@ class Scorer:
 
     @cached_property
     def _mae(self) -> dict[str, tuple["ConditionalQuery", Grid, Floats]]:
+        return self._on_grids(self.truth.mae_grids())
+
+    def _on_grids(self, named: dict[str, Axes]) -> dict[str, tuple["ConditionalQuery", Grid, Floats]]:
         if self.truth.implied is None:
             return {}
         query = ConditionalQuery(self.truth.columns, self.truth.implied)
-        grids = {name: Grid(axes) for name, axes in self.truth.mae_grids().items()}
+        grids = {name: Grid(axes) for name, axes in named.items()}
         return {name: (query, grid, query.on(grid, self.truth)) for name, grid in grids.items()}
 
     def _unlisted_distances(

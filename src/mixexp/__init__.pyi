@@ -4,12 +4,14 @@ from .density import Density as Density
 from .estimate import Estimate as Estimate
 from .estimate import Variable as Variable
 from .estimators.ensemble.estimator import Ensemble as Ensemble
+from .estimators.experts import Experts as Experts
 from .estimators.frequency import Frequency as Frequency
 from .estimators.kernel.estimator import Kernel as Kernel
 from .estimators.logit import Logit as Logit
 from .estimators.mixture import Mixture as Mixture
 from .estimators.polynomial.estimator import Polynomial as Polynomial
 from .estimators.regression_mixture import RegressionMixture as RegressionMixture
+from .estimators.spline import Spline as Spline
 from .experiments.populations.base import Population as Population
 from .experiments.populations.base import Truth as Truth
 from .experiments.populations.simulate import simulate as simulate

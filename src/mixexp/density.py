@@ -1,17 +1,21 @@
 """What an estimator delivers: probabilities of rows under each posterior draw."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from mixexp.columns import Column
 from mixexp.options.base import Options, Texts
-from mixexp.support.arrays import Floats, blocks, log_mean_exp
+from mixexp.support.arrays import Floats, Integers, blocks, log_mean_exp
 from mixexp.support.errors import MixexpError
 
 Axes = Sequence[Floats | None]
 """A product grid: codes for each column, or None for a column that is summed out."""
+
+
+Cdf = Callable[[Floats, Integers], Floats]
+"""From a value for each of some states, and their positions, to probabilities of shape (draws, values)."""
 
 
 class Conditional(Options):
@@ -97,6 +101,18 @@ class Density(ABC):
         For a continuous or semicontinuous target. None leaves it to quadrature.
         """
         return None
+
+    def cdf_in(self, states: Floats, target: int) -> Cdf:
+        """`conditional_cdf` in these states, for those who will ask at many values."""
+
+        def cdf(values: Floats, index: Integers) -> Floats:
+            rows = states[index]
+            rows[:, target] = values
+            found = self.conditional_cdf(rows, target)
+            assert found is not None
+            return found
+
+        return cdf
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
         """E(target | the row's other values), shape (draws, rows).

@@ -251,6 +251,8 @@ class Fit:
         interval: float = 0.9,
         all_states: bool = False,
         draws: bool = False,
+        cdf: bool = False,
+        plot: str | PathLike[str] | None = None,
     ) -> pd.DataFrame:
         """Probabilities, densities, means or quantiles, with credible intervals.
 
@@ -272,6 +274,10 @@ class Fit:
             Without `rows`, list every combination of the given columns, seen or not.
         draws : bool, default False
             Add the value under each posterior draw.
+        cdf : bool, default False
+            Give the probability that the target is at most each value.
+        plot : path, optional
+            Also draw the answers with their intervals, as PNG, PDF or SVG.
 
         Returns
         -------
@@ -291,10 +297,12 @@ class Fit:
         from mixexp.prediction.request import Request
         from mixexp.tables.read import as_frame
 
-        request = Request.ask(self.density, target, given, mean, quantiles, interval, draws)
+        request = Request.ask(self.density, target, given, mean, quantiles, interval, draws, cdf)
         warn_if_unreliable(self)
         frame = None if rows is None else as_frame(rows)
-        table = _stacked(predict(self.density, self.data, request, frame, all_states))
+        table = _stacked(
+            predict(self.density, self.data, request, frame, all_states, None if plot is None else Path(plot))
+        )
         return table.reset_index(drop=True) if frame is not rows or rows is None else table
 
     def sample(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import joint_distribution as joint
 import pytest
-from plain_mixture import ALL_KINDS, Plain
+from plain_mixture import ALL_KINDS, Plain, PlainExperts
 
 from mixexp.core_cython.mixture.spec import Gamma, Moves, WeightPrior
 
@@ -30,6 +30,9 @@ def designs():
                 yield f"{name}-{sweep}-regression", Plain(ALL_KINDS, 8, m, degree=2, missing=0.2), moves
         moves = Moves(sweep == "counts", split_merges=1, birth_deaths=1, resplits=1)
         yield f"atoms-{sweep}", Plain(("numeric", "numeric", "binary"), 8, degree=2, missing=0.2), moves
+    for target, m in (("continuous", None), ("ordered", None), ("binary", 3)):
+        moves = Moves(gate_steps=3) if m else Moves(split_merges=2, birth_deaths=1, gate_steps=3)
+        yield f"experts-{target}", PlainExperts(("unordered", "continuous", target), 8, m, degree=1), moves
     yield "joined_tables", Plain(DISCRETE, 60, weights=WeightPrior(15.0, 0.5, 0.0)), SAMPLERS["collapsed"]
     yield "multinomials", Plain(("binary", "ordered"), 1500, 4), Moves(on_counts=True)
     yield "discrete_regression", Plain(DISCRETE, 30, degree=1, missing=0.1), SAMPLERS["collapsed"]

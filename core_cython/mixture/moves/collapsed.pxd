@@ -1,4 +1,4 @@
-from mixexp.core_cython.mixture.model cimport Mixture, Model, Tries
+from mixexp.core_cython.mixture.model cimport Component, Mixture, Model, Tries
 
 
 cdef enum:
@@ -15,3 +15,7 @@ cdef struct CollapsedScratch:
 
 cdef prepare_collapsed(Model model, CollapsedScratch* scratch)
 cdef int collapsed_moves(Mixture* mix, CollapsedScratch* scratch, const int* counts, Tries* tries) except -1 nogil
+cdef double log_gain(
+    const Mixture* mix, double scale, const Component* coming, int count, const Component* going,
+    const Component* also_going,
+) noexcept nogil

@@ -12,7 +12,6 @@ from mixexp.core_cython.mixture.likelihood cimport evaluate_components, sum_comp
 from mixexp.core_cython.mixture.model cimport (
     CATEGORICAL,
     Column,
-    Component,
     most_components,
     normalize_weights,
     remove_component,
@@ -283,11 +282,14 @@ cdef inline void add_term(Change* change, const Component* component, double sig
 
 
 cdef dispatched _log_gain(const Mixture* mix, const Change* change, double* gain) noexcept nogil:
-    """Σ count log(new total / total). A fall so steep that it is lost in rounding counts as e^-709."""
+    """Σ count log(new total / total). A fall so steep that it is lost in rounding counts as e^-709.
+
+    With gates such a fall could count as a gain, so it is refused, and so is the rise that would undo it.
+    """
     cdef double[BLOCK] terms
     cdef const double* likelihood
     cdef Py_ssize_t block, start
-    cdef int i, term, count
+    cdef int i, term, count, too_steep = 0
     gain[0] = 0
     for block in range(block_count(mix.rows)):
         start = block * BLOCK
@@ -300,6 +302,11 @@ cdef dispatched _log_gain(const Mixture* mix, const Change* change, double* gain
                 terms[i] += change.weight[term] * likelihood[i]
         for i in range(count):
             terms[i] = change.scale + terms[i] / mix.total[start + i]
+        if mix.has_gates:
+            for i in range(block_size(start, mix.rows)):
+                too_steep += not 1e-12 < terms[i] < 1e12
         for i in range(count):
             terms[i] = log(terms[i] if terms[i] > 1e-13 else 0.0)
         gain[0] += dot(mix.counts + start, terms, count)
+    if too_steep:
+        gain[0] = math.NAN

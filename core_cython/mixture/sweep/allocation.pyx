@@ -53,14 +53,14 @@ cdef dispatched _allocate_members(Mixture* mix) noexcept nogil:
     cdef double passes = 0
     cdef int count
     while stop > mix.heavy_rows:
+        while stop > mix.heavy_rows and mix.counts[stop - 1] <= passes:
+            stop -= 1
         for block in range(block_count(stop - mix.heavy_rows)):
             start = mix.heavy_rows + block * BLOCK
             count = block_size(start, stop)
             allocate_block(mix, start, count, mix.labels + member)
             member += count
         passes += 1
-        while stop > mix.heavy_rows and mix.counts[stop - 1] <= passes:
-            stop -= 1
 
 
 cdef inline void allocate_block(const Mixture* mix, Py_ssize_t start, int count, int* chosen) noexcept nogil:

@@ -11,7 +11,7 @@ from mixexp.columns import Levelled, atoms_of, is_discrete, positions
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.probability.conditionals import Target
-from mixexp.probability.rows import keeping, log_mean_probs, required_columns, typical_states
+from mixexp.probability.rows import keeping, log_mean_probs, required_columns, typical_states, without
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode
@@ -64,6 +64,10 @@ def _marginal(density: Density, data: Data, j: int, simulated: Floats | None) ->
         # Both sides of the comparison use the same rows, so thinning them adds no error of its own.
         chosen = np.random.default_rng(0).multivariate_hypergeometric(data.counts, CONDITIONAL_ROWS)
         data = Data(data.columns, data.rows[chosen > 0], chosen[chosen > 0])
+    if given:
+        states = without(data.rows, [j])[data.spread(SIMULATED_ROWS)]
+        drawn = density.complete(states, np.random.default_rng(0))
+        simulated = None if np.isnan(drawn[:, j]).any() else drawn
     values = data.rows[:, j]
     if is_discrete(column):
         edges = (

@@ -1,6 +1,5 @@
 """The figure of `diagnose`."""
 
-import io
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,16 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from mixexp.support.errors import MixexpError
-from mixexp.support.files import write_whole
+from mixexp.support.figures import drawing
 
-FORMATS = ("png", "pdf", "svg")
 MAX_PANELS = 36
 MAX_TRACES = 6
 TRACE_POINTS = 2000
@@ -25,18 +20,13 @@ HISTOGRAM_BINS = 30
 
 
 def plot(marginals: pd.DataFrame, traces: Mapping[str, NDArray[Any]], path: Path) -> None:
-    suffix = path.suffix.lower().removeprefix(".")
-    if suffix not in FORMATS:
-        raise MixexpError(f"Cannot draw {path}. End its name in one of: .{', .'.join(FORMATS)}.")
     groups = [cells for _, cells in marginals.groupby("column", sort=False)]
     groups = sorted(groups, key=lambda cells: not cells["misses"].any())[:MAX_PANELS]
     varying = [name for name, chains in traces.items() if np.ptp(chains) > 0][:MAX_TRACES]
     panels = len(groups) + 2 * len(varying)
     across = min(panels, 2 if panels == 4 else 3)
     down = math.ceil(panels / across)
-    # Users' names and labels are text, even with a dollar sign in them.
-    with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
-        figure = Figure(figsize=(4.2 * across, 2.9 * down), layout="constrained")
+    with drawing(path, 4.2 * across, 2.9 * down) as figure:
         axes = [figure.add_subplot(down, across, index + 1) for index in range(panels)]
         for name in varying:
             draw_trace(axes.pop(0), name, traces[name], title=f"Trace of {name}")
@@ -44,9 +34,6 @@ def plot(marginals: pd.DataFrame, traces: Mapping[str, NDArray[Any]], path: Path
         for panel, cells in zip(axes, groups, strict=True):
             _draw_marginal(panel, cells)
         axes[0].legend(frameon=False)
-        image = io.BytesIO()
-        figure.savefig(image, format=suffix, dpi=110)
-    write_whole(path, image.getvalue())
 
 
 def draw_trace(panel: Axes, name: str, chains: NDArray[Any], title: str, step: int = 1) -> None:

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
+from mixexp.columns import positions
 from mixexp.data import Data
 from mixexp.density import Density
+from mixexp.probability.rows import typical_states
 from mixexp.support.arrays import Floats
 
 ROWS = 120
@@ -16,7 +18,11 @@ def watched_answers(data: Data, density: Density) -> Floats:
     Each is that of a row's own value in one column, against another row's, given the rest of the row.
     """
     rng = np.random.default_rng(0)
-    rows, columns = data.rows[data.spread(ROWS)], np.arange(ROWS) % len(data.columns)
+    columns = np.arange(ROWS) % len(data.columns)
+    if density.only:
+        places = positions(data.columns, [density.only.target, *density.only.given])
+        data, columns = typical_states(data, places, len(data.rows)), np.full(ROWS, places[0])
+    rows = data.rows[data.spread(ROWS)]
     changed = rows.copy()
     for j in np.unique(columns):
         codes, counts = data.tally(j)

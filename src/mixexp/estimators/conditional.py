@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from mixexp.columns import Column, positions
 from mixexp.data import Data
 from mixexp.density import Conditional, Density, conditional_at
 from mixexp.estimators.missing import complete_rows, require_complete_rows
 from mixexp.fit import Estimator
+from mixexp.probability.rows import log_marginal, without
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 
@@ -23,6 +25,12 @@ class ConditionalEstimator(Estimator):
 
     can_be_joint: ClassVar[bool] = False
     """Whether it fits the joint distribution when it has no target."""
+
+    @model_validator(mode="after")
+    def _given_has_a_target(self) -> Self:
+        if self.can_be_joint and self.target is None and self.given is not None:
+            raise ValueError("`given` needs a `target` beside it")
+        return self
 
     def conditional(self, columns: Sequence[Column]) -> Conditional | None:
         if self.target is None and self.can_be_joint:
@@ -79,3 +87,21 @@ class ConditionalDensity(Density):
         if asked.any():
             result[:, asked] = self.log_conditional(rows[asked][:, self.places])
         return result
+
+
+class Conditioned(ConditionalDensity):
+    """In each draw, the ratio of a joint density, whose first column is the target, to its marginal."""
+
+    def __init__(self, columns: Sequence[Column], places: Sequence[int], joint: Density) -> None:
+        super().__init__(columns, places)
+        self.joint, self.draws = joint, joint.draws
+
+    def log_conditional(self, rows: Floats) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return self.joint.log_prob(rows) - log_marginal(self.joint, without(rows, [0]))
+
+    def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
+        return self.joint.conditional_mean(rows[:, self.places], 0)
+
+    def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
+        return self.joint.conditional_cdf(rows[:, self.places], 0)

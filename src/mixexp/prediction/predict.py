@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,17 @@ MAX_TARGET_CELLS = 1_000_000
 
 
 def predict(
+    density: Density, data: Data, request: Request, table: Table | None, all_states: bool, plot: Path | None
+) -> Iterator[pd.DataFrame]:
+    frames = _answers(density, data, request, table, all_states)
+    if plot is None:
+        return frames
+    from mixexp.prediction.plot import plotted
+
+    return plotted(frames, data.columns, request, plot)
+
+
+def _answers(
     density: Density, data: Data, request: Request, table: Table | None, all_states: bool
 ) -> Iterator[pd.DataFrame]:
     notes = Notes()
@@ -48,7 +60,9 @@ def predict(
         first = next(frames)
         request, open_targets = _fit_to_table(request, data, first)
         stated = [] if request.is_summary else [j for j in request.targets if j not in open_targets]
-        parts = (read_queries(data, f, stated, request.given, notes) for f in chain([first], frames))
+        parts = (
+            read_queries(data, f, stated, request.given, notes, request.cdf) for f in chain([first], frames)
+        )
     predictor = Answerer(density, data, request, open_targets, notes)
     # Unlike concurrent.futures, this pool lets Ctrl-C through without waiting for the blocks under way.
     with ThreadPool(usable_cores()) as pool:
@@ -79,7 +93,7 @@ class Answerer:
     ) -> None:
         self.density, self.data, self.request, self.notes = density, data, request, notes
         self.open_targets = open_targets
-        self.target = Target(density, data, request.targets[0]) if request.is_summary else None
+        self.target = Target(density, data, request.targets[0]) if request.is_summary or request.cdf else None
         axes = [self._axis(j) for j in open_targets]
         if (cells := math.prod(map(len, axes))) > MAX_TARGET_CELLS:
             raise MixexpError(
@@ -165,9 +179,10 @@ class Answerer:
             estimate, bounds = self.target.quantiles(rows, share, ranks)
             draws = self.target.quantiles(rows, share).draws if request.draws else bounds
         else:
-            estimate, draws = (
-                self.target.means(rows) if self.target else probabilities(self.density, rows, request.targets)
-            )
+            if self.target:
+                estimate, draws = self.target.cdf(rows) if request.cdf else self.target.means(rows)
+            else:
+                estimate, draws = probabilities(self.density, rows, request.targets)
             bounds = _quantiles_of_draws(draws, request.tails())
         if is_point:
             bounds = np.full((2, len(rows)), np.nan)

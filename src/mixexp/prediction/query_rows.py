@@ -14,7 +14,7 @@ from mixexp.data import Data, distinct_rows
 from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats, Integers
 from mixexp.support.errors import MixexpError
-from mixexp.tables.encoding import decode_rows, describe, encode, encode_given
+from mixexp.tables.encoding import decode_rows, describe, encode, encode_given, encode_limit
 from mixexp.tables.raw_column import RawColumn, find_column, match_name
 
 logger = logging.getLogger(__name__)
@@ -72,14 +72,17 @@ def present(data: Data, frame: pd.DataFrame) -> list[int]:
 
 
 def read_queries(
-    data: Data, frame: pd.DataFrame, targets: Sequence[int], given: Sequence[int], notes: Notes
+    data: Data, frame: pd.DataFrame, targets: Sequence[int], given: Sequence[int], notes: Notes, for_cdf: bool
 ) -> Queries:
     """Encode the target and given columns of a user's table."""
     rows = np.full((len(frame), len(data.columns)), np.nan)
     impossible, undefined = np.zeros((2, len(frame)), dtype=bool)
     for j in [*given, *targets]:
         column, raw = data.columns[j], find_column(frame, data.columns[j].name)
-        codes, outside = encode(column, raw) if j in targets else read_given(data, j, raw, notes)
+        if j in targets:
+            codes, outside = (encode_limit if for_cdf else encode)(column, raw)
+        else:
+            codes, outside = read_given(data, j, raw, notes)
         rows[:, j] = raw.spread(codes)
         cause = f"'{column.name}' has a value that the fit does not allow ({describe(column)})"
         if j in targets:

@@ -41,6 +41,7 @@ class Request:
     quantiles: list[float]
     interval: float
     draws: bool
+    cdf: bool
 
     @classmethod
     def ask(
@@ -52,6 +53,7 @@ class Request:
         quantiles: float | Sequence[float] = (),
         interval: float = 0.9,
         draws: bool = False,
+        cdf: bool = False,
     ) -> "Request":
         targets, others = find_columns(density.columns, target, given)
         if only := density.only:
@@ -61,7 +63,7 @@ class Request:
                     f"This fit is of one conditional distribution, so it answers only for the target {only}. "
                     "For other questions, fit a mixture."
                 )
-        request = cls(targets, others, mean, np.ravel(quantiles).tolist(), interval, draws)
+        request = cls(targets, others, mean, np.ravel(quantiles).tolist(), interval, draws, cdf)
         request._check(density.columns)
         return request
 
@@ -72,10 +74,10 @@ class Request:
     def _check(self, columns: Sequence[Column]) -> None:
         if not all(0 < share < 1 for share in [self.interval, *self.quantiles]):
             raise MixexpError("The interval and the quantiles must be numbers between 0 and 1, such as 0.9.")
-        if not self.is_summary:
+        if not (self.is_summary or self.cdf):
             return
-        if len(self.targets) != 1 or (self.mean and self.quantiles):
-            raise MixexpError("Ask for either the mean or quantiles, of one target column.")
+        if len(self.targets) != 1 or self.mean + bool(self.quantiles) + self.cdf > 1:
+            raise MixexpError("Ask for either the mean, quantiles or the CDF, of one target column.")
         column = columns[self.targets[0]]
         has_labels = isinstance(column, Levelled) and not column.has_numbers
         if (self.mean and has_labels) or (isinstance(column, Unordered) and column.size > 2):

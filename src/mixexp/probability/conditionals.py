@@ -1,7 +1,7 @@
 """Probabilities, means and quantiles of some columns given others, for any density."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -84,8 +84,8 @@ class Target:
             needed = self.density.draws if ranks is None else int(ranks.max(initial=-1)) + 1
             answer = self._summed(states, lambda part: self.summation.quantiles(part, share, needed))
         elif ranks is not None and self._has_cdf(states):
-            ranked = [self._solve(states, shares, rank) for rank in ranks]
-            return Answer(self._solve(states, shares), np.reshape(ranked, (len(ranks), len(states))))
+            estimate, *ranked = self._solve(states, shares, [None, *ranks])
+            return Answer(estimate, np.reshape(ranked, (len(ranks), len(states))))
         else:
             curves = (integrate(self.density, self.line, state) for state in states)
             answer = _joined(
@@ -100,8 +100,33 @@ class Target:
             return np.vstack(
                 [integrate(self.density, self.line, state).pooled().cdf(values) for state in states]
             )
-        weights = draw_weights(log_marginal(self.density, states))
-        return np.column_stack([_pooled(self._cdf(states, value), weights).estimate for value in values])
+        weights, cdf = (
+            draw_weights(log_marginal(self.density, states)),
+            self.density.cdf_in(states, self.position),
+        )
+        everyone = np.arange(len(states))
+        return np.column_stack(
+            [_pooled(cdf(np.full(len(states), value), everyone), weights).estimate for value in values]
+        )
+
+    def cdf(self, rows: Floats) -> Answer:
+        """The probability that the column is at most its value in each row."""
+        states = without(rows, [self.position])
+        values = rows[:, self.position] + getattr(self.column, "whole", False) / 2  # the end of its cell
+        if self.line is None:
+            return self._summed(rows, self.summation.cdf)
+        if self._has_cdf(states):
+            draws = self.density.cdf_in(states, self.position)(values, np.arange(len(rows)))
+            return _pooled(draws, draw_weights(log_marginal(self.density, states)))
+        (distinct, which), (draws, weights) = (
+            distinct_rows(states),
+            np.empty((2, self.density.draws, len(rows))),
+        )
+        for index, state in enumerate(distinct):
+            curves = integrate(self.density, self.line, state)
+            draws[:, which == index] = curves.cdf(values[which == index]).clip(0, 1)
+            weights[:, which == index] = curves.weights[:, None]
+        return _pooled(draws, weights)
 
     def predictive_quantiles(self, states: Floats, shares: Floats) -> Floats:
         """Of a continuous column, at each row's own share."""
@@ -111,7 +136,7 @@ class Target:
         # One quadrature serves any number of shares, and costs about as much as solving for thirty.
         if len(states) < 30 * len(distinct) and self._has_cdf(states):
             for block in blocks(len(states), self.density.draws):
-                values[block] = self._solve(states[block], shares[block])
+                (values[block],) = self._solve(states[block], shares[block], [None])
             return values
         groups = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
         for state, members in zip(distinct, groups, strict=True):
@@ -125,38 +150,40 @@ class Target:
         rows = with_values(states[firsts], self.position, self.line.values(np.zeros(1)))
         return self.density.conditional_cdf(rows, self.position) is not None
 
-    def _cdf(self, states: Floats, values: Floats | float) -> Floats:
-        rows = states.copy()
-        rows[:, self.position] = values
-        cdf = self.density.conditional_cdf(rows, self.position)
-        assert cdf is not None
-        return cdf
-
-    def _solve(self, states: Floats, shares: Floats, rank: int | None = None) -> Floats:
-        """Where the predictive CDF reaches each share, or where that of the draw with this rank does.
+    def _solve(self, states: Floats, shares: Floats, ranks: Sequence[int | None]) -> list[Floats]:
+        """Where the draw of each rank reaches each state's share, or for None the predictive distribution.
 
         The k-th smallest of the draws' quantiles is where the k-th largest of their CDFs reaches the share.
         """
-        from scipy.optimize.elementwise import find_root
-
         line, weights = self.line, draw_weights(log_marginal(self.density, states))
         assert line is not None
+        cdf_at = self.density.cdf_in(states, self.position)
 
-        def excess(u: Floats, index: Integers) -> Floats:
-            cdf = self._cdf(states[index], line.values(u))
+        def excess(rank: int | None, u: Floats, index: Integers) -> Floats:
+            cdf = cdf_at(line.values(u), index)
             if rank is None:
                 return _pooled(cdf, weights[:, index]).estimate - shares[index]
             return np.asarray(-np.partition(-cdf, rank, axis=0)[rank] - shares[index])
 
-        index = np.arange(len(states))
-        found = find_root(excess, (-line.reach, line.reach), args=(index,), tolerances={"xatol": 1e-10})
-        values = np.where(found.success, line.values(found.x), np.nan)
-        for atom, u in zip(line.atoms, line.coordinates(line.atoms), strict=True):
-            if np.isfinite(u):
-                values[np.abs(found.x - u) < 1e-9] = atom
-            else:  # at a bound, which the search never reaches
-                inside = line.coordinates(np.nextafter([atom], line.values(np.zeros(1)))).clip(
-                    -line.reach, line.reach
-                )
-                values[(excess(inside.repeat(len(index)), index) >= 0) == (u < 0)] = atom
-        return np.where(np.isnan(weights[0]), np.nan, values)
+        return [
+            np.where(np.isnan(weights[0]), np.nan, _root(line, partial(excess, rank), len(states)))
+            for rank in ranks
+        ]
+
+
+def _root(line: Line, excess: Callable[[Floats, Integers], Floats], count: int) -> Floats:
+    """The least value at which each of so many rising functions of u reaches zero. They may jump at atoms."""
+    from scipy.optimize.elementwise import find_root
+
+    index = np.arange(count)
+    found = find_root(excess, (-line.reach, line.reach), args=(index,), tolerances={"xatol": 1e-10})
+    values = np.where(found.success, line.values(found.x), np.nan)
+    for atom, u in zip(line.atoms, line.coordinates(line.atoms), strict=True):
+        if np.isfinite(u):
+            values[np.abs(found.x - u) < 1e-9] = atom
+        else:  # at a bound, which the search never reaches
+            inside = line.coordinates(np.nextafter([atom], line.values(np.zeros(1)))).clip(
+                -line.reach, line.reach
+            )
+            values[(excess(inside.repeat(count), index) >= 0) == (u < 0)] = atom
+    return values

@@ -8,7 +8,7 @@ import numpy as np
 from mixexp.columns import Levelled, bins_of
 from mixexp.data import Data
 from mixexp.density import Density
-from mixexp.probability.rows import COUNT_TAIL, draw_weights, log_marginal, with_values
+from mixexp.probability.rows import COUNT_TAIL, draw_weights, log_marginal, with_values, without
 from mixexp.support.arrays import BLOCK_NUMBERS, Floats, log_mean_exp
 
 # A cumulative probability that equals a share but for rounding reaches it.
@@ -46,6 +46,14 @@ class Summation:
         column, values = self.density.columns[self.position], self.middles
         if isinstance(column, Levelled):
             values = np.array(bins.means if (bins := bins_of(column)) else column.levels, float)
+        return self._expected(states, values)
+
+    def cdf(self, rows: Floats) -> tuple[Floats, Floats]:
+        """At each row's own code."""
+        below = ((rows[:, self.position, None] + 1 - self.starts) / self.widths).clip(0, 1)
+        return self._expected(without(rows, [self.position]), below)
+
+    def _expected(self, states: Floats, values: Floats) -> tuple[Floats, Floats]:
         log_totals, means = self._totals_and_means(self._pieces(states), values)
         weights = draw_weights(log_totals)
         return (weights * means).sum(axis=0, where=weights != 0), means
@@ -101,12 +109,12 @@ class Summation:
             log_totals = np.logaddexp(before, log_mean_exp(np.moveaxis(logs, -1, 0)) + np.log(logs.shape[-1]))
             unit = np.nan_to_num(log_totals, neginf=0.0)
             earlier, masses = np.exp(before - unit), np.exp(logs - unit[..., None])
-            added = masses @ values[runs]
+            added = np.vecdot(masses, values[..., runs])
             means = (means * earlier + added) / np.maximum(earlier + masses.sum(axis=-1), 0.5)
             if self.is_endless and self.starts[runs.start] > self.largest_seen:
-                weights = draw_weights(log_totals)
+                weights, gains = draw_weights(log_totals), np.maximum(added, masses.sum(axis=-1))
                 if not (
-                    (weights * added).sum(axis=0) > COUNT_TAIL * (1 + (weights * means).sum(axis=0))
+                    (weights * gains).sum(axis=0) > COUNT_TAIL * (1 + (weights * means).sum(axis=0))
                 ).any():
                     break
         return log_totals, np.where(np.isfinite(log_totals), means, np.nan)

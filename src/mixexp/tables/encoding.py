@@ -73,6 +73,22 @@ def encode_given(column: Column, raw: RawColumn, seen: Floats) -> tuple[Floats, 
     return np.where(is_near, nearest, codes), outside & ~is_near, is_near & (gap > 0)
 
 
+def encode_limit(column: Column, raw: RawColumn) -> tuple[Floats, Booleans]:
+    """As `encode`, for the argument of a CDF: any number, as the last code that is not above it, or else -1."""
+    codes, outside = encode(column, raw)
+    if not outside.any() or (isinstance(column, Levelled) and not column.has_numbers):
+        return codes, outside
+    numbers = raw.finite_numbers(_stand_ins(column, raw))
+    if isinstance(column, Levelled):
+        levels = np.array(column.levels, float)
+        if (np.diff(levels) < 0).any():
+            raw.refuse(outside, "is not a level, and the levels do not rise with their numbers. Give a level")
+        numbers = np.searchsorted(levels, numbers).astype(float) - 1
+    elif isinstance(column, Count) or getattr(column, "whole", False):
+        numbers = np.floor(numbers)
+    return np.where(outside, numbers, codes), np.zeros_like(outside)
+
+
 def _stand_ins(column: Column, raw: RawColumn) -> dict[int, float]:
     """The numbers of those values that are Stata labels or missing codes, by their position."""
     numbers: dict[int, float] = {}

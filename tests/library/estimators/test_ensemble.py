@@ -51,7 +51,7 @@ def test_the_kernel_gets_weight_only_where_it_helps():
 def test_stacking_finds_the_weights_of_a_known_mixture():
     rng = np.random.default_rng(0)
     x = rng.normal(rng.choice([0, 4, 8], 5000, p=[0.6, 0.1, 0.3]))
-    weights, _ = stacked(-((x - np.array([[0], [4], [8]])) ** 2) / 2, np.ones(5000, dtype=int))
+    weights, _ = stacked(-((x - np.array([[0], [4], [8]])) ** 2) / 2, np.ones(5000, dtype=int), 2)
     assert weights == pytest.approx([0.6, 0.1, 0.3], abs=4 * 0.5 / np.sqrt(5000))
 
 

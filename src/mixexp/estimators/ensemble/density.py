@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mixexp.data import distinct_rows
-from mixexp.density import Axes, Density
+from mixexp.density import Axes, Cdf, Density
 from mixexp.support.arrays import Floats, choose_in_groups, log_mean_exp, normalized
 
 
@@ -13,7 +13,7 @@ class Pooled(Density):
     """A member's weight is its share of the draws."""
 
     def __init__(self, members: Sequence[Density]) -> None:
-        self.members, self.columns = members, members[0].columns
+        self.members, self.columns, self.only = members, members[0].columns, members[0].only
         self.draws = sum(member.draws for member in members)
         self.weights = np.array([member.draws / self.draws for member in members])
         self.marginal_error = max(member.marginal_error for member in members)
@@ -56,6 +56,10 @@ class Pooled(Density):
 
     def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
         return self._of_all(lambda member, asked: member.conditional_cdf(asked, target), rows)
+
+    def cdf_in(self, states: Floats, target: int) -> Cdf:
+        cdfs = [member.cdf_in(states, target) for member in self.members]
+        return lambda values, index: np.vstack([cdf(values, index) for cdf in cdfs])
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
         return self._of_all(lambda member, asked: member.conditional_mean(asked, target), rows)

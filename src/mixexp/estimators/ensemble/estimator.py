@@ -8,18 +8,19 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from mixexp.columns import Column, positions
+from mixexp.columns import Column
 from mixexp.data import Data
 from mixexp.diagnostics.stability import stability_statistics
 from mixexp.estimate import Estimate
 from mixexp.estimators.chains import side_by_side, stream
+from mixexp.estimators.conditional import ConditionalEstimator
 from mixexp.estimators.ensemble.density import Pooled
 from mixexp.estimators.ensemble.kernel import KernelMember, kernel_densities
-from mixexp.estimators.ensemble.mixtures import FAMILIES, Mixtures, densities, stored
+from mixexp.estimators.ensemble.mixtures import Aim, Mixtures, densities, stored
 from mixexp.estimators.ensemble.weights import Pilots, run_pilots
+from mixexp.estimators.missing import complete_rows, require_complete_rows
 from mixexp.estimators.regression_mixture import MAX_COLUMNS, RegressionMixture, check_order
 from mixexp.estimators.sampled import Iterations
-from mixexp.fit import Estimator
 from mixexp.support.errors import MixexpError
 from mixexp.support.progress import progress
 
@@ -29,13 +30,17 @@ FEWEST_FOR_KERNEL = 10
 PILOTS_SHARE = 0.3
 
 
-class Ensemble(Estimator):
+class Ensemble(ConditionalEstimator):
     """Short regression mixtures over orders of the columns, and the kernel, weighted by held-out scores.
 
     Parameters
     ----------
+    target : str, optional
+        Fit only this column's conditional distribution. Experts then take the kernel's place.
+    given : sequence of str, optional
+        The columns to condition on. By default all others.
     chains : int, default 12
-        Each has its own order of the columns. The weights share them out between a smooth and a flexible prior.
+        Each has its own order of the columns. The weights share them out between the families.
     iterations : int or "auto", default "auto"
         Of each chain, burn-in included. "auto" fits them to a budget that depends on the table's size.
     keep : int, default 240
@@ -58,17 +63,21 @@ class Ensemble(Estimator):
     order: tuple[str, ...] | None = None
 
     fit_defaults: ClassVar[dict[str, Any]] = {"keep": 480}
+    can_be_joint: ClassVar[bool] = True
 
     def takes_numeric(self, name: str) -> bool:
         return True
 
     def check(self, columns: Sequence[Column]) -> None:
-        if len(columns) > MAX_COLUMNS:
+        check_order(self.order, columns)
+        if len(columns := [columns[j] for j in self._used(columns)]) > MAX_COLUMNS:
             raise MixexpError(
                 f"The ensemble takes at most {MAX_COLUMNS} columns, not {len(columns)}. "
                 "Pick fewer, or use the estimator `mixture`."
             )
-        check_order(self.order, columns)
+
+    def _used(self, columns: Sequence[Column]) -> list[int]:
+        return list(range(len(columns))) if self.target is None else self.places(columns)
 
     def stored_bytes(self, columns: Sequence[Column]) -> int:
         return RegressionMixture(iterations=self.iterations, keep=self.keep, chains=self.chains).stored_bytes(
@@ -76,12 +85,24 @@ class Ensemble(Estimator):
         )
 
     def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
-        rng, order = stream(seed, 0), positions(data.columns, self.order) if self.order else None
-        mixtures = Mixtures(data, order)
+        whole, rng, is_conditional = data, stream(seed, 0), self.target is not None
+        if is_conditional:
+            data = data.select(self.places(data.columns))
+            has_target = ~np.isnan(data.rows[:, 0])
+            data = Data(data.columns, data.rows[has_target], data.counts[has_target])
+            if complete_rows(data).n < 2:
+                require_complete_rows(data, "A fit of one conditional", 2)
+        names = [column.name for column in data.columns]
+        aim = Aim.of(
+            data, [names.index(name) for name in self.order or () if name in names] or None, is_conditional
+        )
+        mixtures = Mixtures(data, aim)
         with progress("Fitting") as advance:
-            has_kernel = (data.counts @ ~np.isnan(data.rows)).min() >= FEWEST_FOR_KERNEL
+            has_kernel = (
+                not is_conditional and (data.counts @ ~np.isnan(data.rows)).min() >= FEWEST_FOR_KERNEL
+            )
             kernel = KernelMember(data, seed, rng) if has_kernel else None
-            pilots = run_pilots(data, order, kernel, rng, lambda share: advance(PILOTS_SHARE * share))
+            pilots = run_pilots(data, aim, kernel, rng, lambda share: advance(PILOTS_SHARE * share))
             estimate = self._run_chains(
                 mixtures, pilots, rng, lambda share: advance((1 - PILOTS_SHARE) * share)
             )
@@ -90,24 +111,27 @@ class Ensemble(Estimator):
         total = min(draws / pilots.weights[:-1].sum(), max(self.keep, draws))
         if kernel and (kernel_draws := round(pilots.weights[-1] * total)):
             estimate.parameters.update(kernel.stored(kernel_draws))
-        density = self.density(data, estimate)
-        weights = dict(estimate.statistics, **{"weight[kernel]": 1 - draws / density.draws})
-        for family in FAMILIES:
-            weights[f"weight[{family.name}]"] *= draws / density.draws
-        return replace(estimate, statistics=weights | stability_statistics(data, density, self.chains, draws))
+        density, statistics = self.density(whole, estimate), estimate.statistics
+        for family in aim.families:
+            statistics[f"weight[{family.name}]"] *= draws / density.draws
+        if not is_conditional:
+            statistics["weight[kernel]"] = 1 - draws / density.draws
+        return replace(
+            estimate, statistics=statistics | stability_statistics(whole, density, self.chains, draws)
+        )
 
     def _run_chains(
         self, mixtures: Mixtures, pilots: Pilots, rng: np.random.Generator, advance: Callable[[float], None]
     ) -> Estimate:
-        weights, workload = pilots.weights[:-1], mixtures.workload
+        weights, families = pilots.weights[:-1], mixtures.aim.families
         counts = np.diff(np.round(self.chains * weights.cumsum() / weights.sum()), prepend=0).astype(int)
         keep = max(2, round(self.keep * weights.sum() / self.chains))
         if self.iterations == "auto":
-            schedule = workload.schedule(counts @ pilots.m / self.chains, keep)
+            schedule = mixtures.schedule(counts, pilots.m, keep)
         else:
-            schedule = workload.fixed_schedule(self.iterations, keep)
+            schedule = mixtures.workload.fixed_schedule(self.iterations, keep)
         recipes = [
-            recipe for pair in zip(FAMILIES, counts, strict=True) for recipe in mixtures.recipes(*pair, rng)
+            recipe for pair in zip(families, counts, strict=True) for recipe in mixtures.recipes(*pair, rng)
         ]
         parameters, posterior, traces = stored(
             side_by_side([partial(mixtures.run, recipe, schedule) for recipe in recipes], advance)
@@ -115,10 +139,11 @@ class Ensemble(Estimator):
         statistics = {"iterations": schedule.iterations, "m_mean": float(traces["m"].values.mean())}
         statistics |= {
             f"weight[{family.name}]": count / self.chains
-            for family, count in zip(FAMILIES, counts.tolist(), strict=True)
+            for family, count in zip(families, counts.tolist(), strict=True)
         }
         return Estimate(parameters, posterior, traces, statistics)
 
     def density(self, data: Data, estimate: Estimate) -> Pooled:
-        chains = densities(data.columns, estimate.parameters, estimate.posterior)
+        places = None if self.target is None else self.places(data.columns)
+        chains = densities(data.columns, places, estimate.parameters, estimate.posterior)
         return Pooled([*chains, *kernel_densities(data, estimate.parameters)])

@@ -14,7 +14,7 @@ from mixexp.density import Density
 from mixexp.estimators.chains import side_by_side
 from mixexp.estimators.ensemble.density import Pooled
 from mixexp.estimators.ensemble.kernel import KernelMember
-from mixexp.estimators.ensemble.mixtures import FAMILIES, Mixtures, densities, stored
+from mixexp.estimators.ensemble.mixtures import Aim, Mixtures, densities, stored
 from mixexp.folds import held_out_counts
 from mixexp.support.arrays import Floats, Integers, normalized
 
@@ -27,8 +27,6 @@ FEWEST_CLUSTERS = 20
 MOST_LOSS = 10.0
 # The kernel joins only if it raises the score by so many standard errors.
 ERRORS_NEEDED = 2.0
-# The m that a pilot's length is planned for.
-USUAL_M = 14
 
 
 class Pilots(NamedTuple):
@@ -40,7 +38,7 @@ class Pilots(NamedTuple):
 
 def run_pilots(
     data: Data,
-    order: list[int] | None,
+    aim: Aim,
     kernel: KernelMember | None,
     rng: np.random.Generator,
     advance: Callable[[float], None],
@@ -48,17 +46,27 @@ def run_pilots(
     """A sample that is too small to be split gives the families equal weights."""
     folds = max(FOLDS, data.n // ROWS_WANTED)
     used = min(FOLDS, math.ceil(ROWS_WANTED * folds / data.n - 0.01))
+    count, places = len(aim.families), range(len(data.columns)) if aim.is_conditional else None
+    is_scored = ~(np.isnan(data.rows).any(axis=1) & aim.is_conditional)
     scores, counts, m = [], [], []
     for held in islice(held_out_counts(data.counts, _twins(data), folds, rng), used):
         training = Data(data.columns, data.rows[held < data.counts], (data.counts - held)[held < data.counts])
+        held = held * is_scored
         if not (held.any() and _varies_as_much(training, data)):
             continue
-        mixtures = Mixtures(training, order)
-        schedule = mixtures.workload.schedule(mixtures.workload.first_m(USUAL_M), PILOT_DRAWS, PILOT_EFFORT)
-        recipes = [recipe for family in FAMILIES for recipe in mixtures.recipes(family, PILOT_CHAINS, rng)]
+        mixtures = Mixtures(training, aim)
+        usual_m = np.array(
+            [mixtures.workload.first_m(family.usual_m) for family in aim.families], dtype=float
+        )
+        schedule = mixtures.schedule(
+            np.ones(count, dtype=int), usual_m, PILOT_DRAWS, PILOT_EFFORT * 2 / count
+        )
+        recipes = [
+            recipe for family in aim.families for recipe in mixtures.recipes(family, PILOT_CHAINS, rng)
+        ]
         jobs = [partial(mixtures.run, recipe, schedule) for recipe in recipes]
         parameters, posterior, _ = stored(side_by_side(jobs, lambda share: advance(share / used)))
-        chains = densities(data.columns, parameters, posterior)
+        chains = densities(data.columns, places, parameters, posterior)
         fits: list[Density] = [
             Pooled(chains[at : at + PILOT_CHAINS]) for at in range(0, len(chains), PILOT_CHAINS)
         ]
@@ -67,18 +75,18 @@ def run_pilots(
         # No one row may decide, however far out it lies.
         scores.append(np.nan_to_num(logs - logs.max(axis=0)).clip(min=-MOST_LOSS))
         counts.append(held[held > 0])
-        m.append(posterior["m"].values.reshape(len(FAMILIES), -1).mean(axis=1))
+        m.append(posterior["m"].values.reshape(count, -1).mean(axis=1))
     if not scores:
-        return Pilots(np.append(np.full(len(FAMILIES), 1 / len(FAMILIES)), 0), np.ones(len(FAMILIES)))
-    return Pilots(_weights(np.hstack(scores), np.concatenate(counts)), np.mean(m, axis=0))
+        return Pilots(np.append(np.full(count, 1 / count), 0), np.ones(count))
+    return Pilots(_weights(np.hstack(scores), np.concatenate(counts), count), np.mean(m, axis=0))
 
 
-def _weights(log_probs: Floats, counts: Integers) -> Floats:
+def _weights(log_probs: Floats, counts: Integers, families: int) -> Floats:
     """Pilots are few and short, so they gain from any company. Two corrections allow for that."""
-    weights, plain = stacked(log_probs[: len(FAMILIES)], counts)
+    weights, plain = stacked(log_probs[:families], counts, families)
     kernel_weight = 0.0
-    if len(log_probs) > len(FAMILIES):
-        with_kernel, scores = stacked(log_probs, counts)
+    if len(log_probs) > families:
+        with_kernel, scores = stacked(log_probs, counts, families)
         gains = scores - plain
         if counts @ gains > ERRORS_NEEDED * np.sqrt(
             counts @ (gains - np.average(gains, weights=counts)) ** 2
@@ -111,15 +119,15 @@ def _varies_as_much(part: Data, whole: Data) -> bool:
     return all(len(part.tally(j)[0]) >= min(2, len(whole.tally(j)[0])) for j in range(len(whole.columns)))
 
 
-def stacked(log_probs: Floats, counts: Integers) -> tuple[Floats, Floats]:
+def stacked(log_probs: Floats, counts: Integers, families: int) -> tuple[Floats, Floats]:
     """The weights of the best mixture of some fits (Yao and others, 2018), and its log probability of each row.
 
-    `log_probs` has shape (fits, rows). Each family counts one row more, so that it never vanishes.
+    `log_probs` has shape (fits, rows). The families come first, and count one row more so that they never vanish.
     """
     relative, weights = normalized(log_probs, axis=0), np.full(len(log_probs), 1 / len(log_probs))
     for _ in range(EM_STEPS):
         weights = weights * (relative @ (counts / (weights @ relative))) + (
-            np.arange(len(weights)) < len(FAMILIES)
+            np.arange(len(weights)) < families
         )
         weights /= weights.sum()
     return weights, np.log(weights @ relative) + np.logaddexp.reduce(log_probs)

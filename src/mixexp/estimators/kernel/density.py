@@ -8,7 +8,7 @@ import numpy as np
 from mixexp.columns import Column, atoms_of, is_discrete
 from mixexp.data import distinct_rows
 from mixexp.density import Axes, Density
-from mixexp.estimators.conditional import ConditionalDensity
+from mixexp.estimators.conditional import Conditioned
 from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
 from mixexp.estimators.kernel.smoothers import Gaussian, OffAtoms
 from mixexp.probability.product_grid import sum_of_products
@@ -146,19 +146,7 @@ class KernelDensity(Density):
         return rows
 
 
-class KernelConditional(ConditionalDensity):
-    """The ratio of a joint estimate, whose first column is the target, to its marginal."""
-
-    def __init__(self, columns: Sequence[Column], places: Sequence[int], joint: KernelDensity) -> None:
-        super().__init__(columns, places)
-        self.joint = joint
-
-    def log_conditional(self, rows: Floats) -> Floats:
-        given = rows.copy()
-        given[:, 0] = np.nan
-        with np.errstate(invalid="ignore"):
-            return self.joint.log_prob(rows) - self.joint.log_prob(given)
-
+class KernelConditional(Conditioned):
     def grid(self, axes: Axes) -> Floats:
         own = [axes[j] for j in self.places]
         asked = [j for j, axis in enumerate(axes) if axis is not None]
@@ -169,9 +157,3 @@ class KernelConditional(ConditionalDensity):
             return super().grid(axes)
         order = [j for j in self.places if j in asked]
         return (self.joint.grid(own) / margin).transpose(np.argsort(order))
-
-    def conditional_mean(self, rows: Floats, target: int) -> Floats:
-        return self.joint.conditional_mean(rows[:, self.places], 0)
-
-    def conditional_cdf(self, rows: Floats, target: int) -> Floats:
-        return self.joint.conditional_cdf(rows[:, self.places], 0)

@@ -54,8 +54,6 @@ class Kernel(ConditionalEstimator):
 
     @model_validator(mode="after")
     def _options_fit_together(self) -> Self:
-        if self.target is None and self.given is not None:
-            raise ValueError("`given` needs a `target` beside it")
         if self.target is not None and self.bandwidth == "cv_ls":
             raise ValueError("with a `target`, bandwidths are chosen by `cv_ml` or given, not by `cv_ls`")
         return self

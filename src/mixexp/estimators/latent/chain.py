@@ -21,6 +21,7 @@ from mixexp.estimate import Variable
 from mixexp.estimators.chains import Traces
 from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors, stack_intervals
 from mixexp.estimators.latent.layout import Layout
+from mixexp.probability.rows import without
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 
@@ -59,6 +60,15 @@ class LatentModel:
             np.repeat(np.arange(len(repeats)), repeats),
             np.repeat(data.counts // repeats, repeats),
         )
+        if self.coordinates[0].is_gate:
+            states = Data.from_rows(
+                data.columns, without(data.rows, [self.coordinates[-1].position]), data.counts
+            )
+            signed = np.append(data.counts, -states.counts)
+            order = np.argsort(-signed, kind="stable")
+            return Rows(
+                *stack_intervals(self.coordinates, np.vstack([data.rows, states.rows])[order]), signed[order]
+            )
         order = np.argsort(-counts, kind="stable")
         lower, upper = stack_intervals(self.coordinates, data.rows[which[order]])
         imputed = needed[:, which[order]]
@@ -74,6 +84,12 @@ class LatentModel:
 def halvings_of(n: int, smallest: int = 500) -> int:
     """How many subsamples lead up to a sample of this size."""
     return max(0, int(np.log2(n / smallest)))
+
+
+def leading_stages(n: int, burn_in: int) -> tuple[list[int], int]:
+    """The first half of burn-in on subsamples, and the rounds in which imputations settle on each."""
+    length = burn_in // 2 // max(halvings_of(n), 1)
+    return [length] * halvings_of(n) if length else [], length
 
 
 class LatentChain:

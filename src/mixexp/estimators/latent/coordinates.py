@@ -47,6 +47,9 @@ class Coordinate:
     terms: int = 0
     """Regressors that it gives to later columns."""
 
+    is_gate: bool = False
+    """Whether it is a given column of experts, which depends on no other. An ordered one is then continuous."""
+
     step_ends: Floats = field(default_factory=_empty)
     """The last code of each step of a discrete regressor, but for the last step."""
 
@@ -216,7 +219,19 @@ def plain_coordinate(data: Data, j: int) -> Coordinate:
     return Coordinate(column, j, *moments)
 
 
-NUMBERS = {"position": int, "shift": float, "unit": float, "terms": int}
+def with_ordered_pairs(columns: Sequence[Column]) -> tuple[Column, ...]:
+    """Two labels lose nothing by an order, and with it they get regressors of their own."""
+    return tuple(
+        Ordered(name=c.name, levels=c.levels) if isinstance(c, Unordered) and c.size <= 2 else c
+        for c in columns
+    )
+
+
+def as_gate(column: Column) -> Column:
+    return column if isinstance(column, Unordered) else Continuous(name=column.name)
+
+
+NUMBERS = {"position": int, "shift": float, "unit": float, "terms": int, "is_gate": bool}
 VECTORS = (
     "knots",
     "knot_latents",
@@ -245,8 +260,11 @@ def to_parameters(coordinates: Sequence[Coordinate]) -> dict[str, Variable]:
 def from_parameters(columns: Sequence[Column], parameters: Mapping[str, Variable]) -> list[Coordinate]:
     coordinates = []
     for j, position in enumerate(parameters["position"].values):
-        numbers = {name: kind(parameters[name].values[j]) for name, kind in NUMBERS.items()}
+        numbers = {
+            name: kind(parameters[name].values[j]) for name, kind in NUMBERS.items() if name in parameters
+        }
         padded = {name: parameters[name].values[j] for name in VECTORS if name in parameters}
         vectors = {name: vector[~np.isnan(vector)] for name, vector in padded.items()}
-        coordinates.append(Coordinate(columns[position], **numbers, **vectors))
+        column = as_gate(columns[position]) if numbers.get("is_gate") else columns[position]
+        coordinates.append(Coordinate(column, **numbers, **vectors))
     return coordinates

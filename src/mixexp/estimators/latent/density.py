@@ -18,6 +18,7 @@ from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors,
 from mixexp.estimators.latent.layout import Layout
 from mixexp.estimators.missing import by_pattern
 from mixexp.probability.rows import choose_draws
+from mixexp.scale import normal_means
 from mixexp.support.arrays import Booleans, Floats, Integers, blocks, choose, log_mean_exp, normalized
 
 logger = logging.getLogger(__name__)
@@ -185,14 +186,17 @@ class LatentDensity(Density):
         logs, shares, (latents,) = predictor.fill_in(uniforms, [j])
         nu = state.theta[:, self.layout.spans[j].stop - 1, None]
         sd = (state.shared[j] * nu) ** -0.5
-        if is_weighted:
-            means = coordinate.codes(latents)
-        elif coordinate.scale:
-            means = coordinate.scale.means(latents, sd)
-        else:
-            means = _observed_means(coordinate, latents, sd)
+        means = coordinate.codes(latents) if is_weighted else observed_means(coordinate, latents, sd)
         means, logs = (shares * means).sum(axis=0).reshape(-1, copies), logs.reshape(-1, copies)
         return np.asarray((normalized(logs, axis=1) * means).sum(axis=1))
+
+    def normals_of_last(self, states: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """For each draw, its components' shares of states that lack just the last column, and that latent's normals."""
+        d, predictor = len(self.coordinates), self._predictor(*stack_intervals(self.coordinates, states))
+        for state in self.chain_states:
+            predictor.set_state(state)
+            _, shares, (means,) = predictor.fill_in(np.full((1, d), 0.5), [d - 1])
+            yield shares, means, (state.shared[-1] * state.theta[:, -1:]) ** -0.5
 
     def complete(self, states: Floats, rng: np.random.Generator) -> Floats:
         """Choose a draw, then a component, by how likely each makes the state.
@@ -253,9 +257,13 @@ class LatentDensity(Density):
         return rng.permutation(rows)
 
 
-def _observed_means(coordinate: Coordinate, latent_means: Floats, latent_sd: Floats) -> Floats:
-    """Of a normal, a censored normal or a lognormal."""
+def observed_means(coordinate: Coordinate, latent_means: Floats, latent_sd: Floats) -> Floats:
+    """Of a normal, a censored normal or a lognormal, or else by a fixed rule."""
     column = coordinate.column
+    if coordinate.scale:
+        return coordinate.scale.means(latent_means, latent_sd)
+    if isinstance(column, Continuous) and None not in (column.lower, column.upper):
+        return normal_means(coordinate.codes, latent_means, latent_sd)
     means, sd = coordinate.shift + coordinate.unit * latent_means, coordinate.unit * latent_sd
     if isinstance(column, Semicontinuous):
         z = (means - column.bound) / sd

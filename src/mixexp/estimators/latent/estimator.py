@@ -12,7 +12,7 @@ from mixexp.columns import Column, Unordered, is_discrete
 from mixexp.core_cython.mixture.spec import MAX_COMPONENTS, ColumnSpec, Gamma, Moves, WeightPrior
 from mixexp.data import Data
 from mixexp.estimate import Variable
-from mixexp.estimators.latent.chain import LatentChain, LatentModel, halvings_of
+from mixexp.estimators.latent.chain import LatentChain, LatentModel, leading_stages
 from mixexp.estimators.latent.coordinates import Coordinate, from_parameters, to_parameters
 from mixexp.estimators.latent.layout import Layout
 from mixexp.estimators.sampled import DEFAULT_BUDGET, SampledEstimator
@@ -133,10 +133,8 @@ class MixtureBase(SampledEstimator):
 
     def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> LatentChain:
         model = self.model(data, from_parameters(data.columns, parameters))
-        # The first half of burn-in is on subsamples.
-        length = self.first_burn_in(data) // 2 // max(halvings_of(data.n), 1)
-        stages = [length] * halvings_of(data.n) if length else []
-        return LatentChain(model, data, self._first_m(data), self._moves, stages, length, rng)
+        stages = leading_stages(data.n, self.first_burn_in(data))
+        return LatentChain(model, data, self._first_m(data), self._moves, *stages, rng)
 
     def imputed_values(self, data: Data) -> int:
         """About how many missing values a chain fills in. Each row with one is listed by itself."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -35,12 +36,17 @@ class Spacings:
         if len(self.candidates) == 1 or not self.seen.any():
             return self.candidates[0]
         regression = Regression(x[self.seen], self.counts)
-        means, sd, log_likelihoods = regression.fit(*self.ends)
+        means, sd, log_likelihoods, _ = regression.fit(*self.ends)
         best = int(np.argmax(log_likelihoods + self.evidence))
         smooth = self.candidates[best]
         return (
             self._freed(smooth, regression, means[best], sd[best]) if is_discrete(smooth.column) else smooth
         )
+
+    def latents(self, x: Floats) -> Floats:
+        """What to expect of the latents of the rows that have this column, on its best scale given x."""
+        ends = np.array(self.best(x).intervals(self.values))[:, None]
+        return np.asarray(Regression(x[self.seen], self.counts).fit(*ends).latents[0])
 
     def _freed(self, smooth: Coordinate, regression: "Regression", means: Floats, sd: Floats) -> Coordinate:
         """With cut points at which the regression gives the frequencies, shrunk toward the smooth spacing's."""
@@ -57,12 +63,19 @@ class Spacings:
         below = regression.shares_below(smooth.to_latent(knots), means, sd)
         wanted = shrunk_shares(observed, np.diff(below, prepend=0, append=1)).cumsum()[:-1]
         freed = replace(smooth, knots=knots, knot_latents=regression.cuts_for(wanted, means, sd))
-        (means,), (sd,), _ = regression.fit(*np.array(freed.intervals(self.values))[:, None])
+        (means,), (sd,), *_ = regression.fit(*np.array(freed.intervals(self.values))[:, None])
         cuts = regression.cuts_for(wanted, means, sd)
         # Beyond the levels that were seen, the smooth spacing goes on.
         moves = np.interp(every, knots, cuts - smooth.to_latent(knots))
         freed = replace(smooth, knots=every, knot_latents=smooth.to_latent(every) + moves)
         return replace(freed, knot_latents=standardized(freed.knot_latents, freed.to_latent(codes), counts))
+
+
+class Fitted(NamedTuple):
+    means: Floats
+    sd: Floats
+    log_likelihoods: Floats
+    latents: Floats
 
 
 class Regression:
@@ -72,8 +85,8 @@ class Regression:
         self.x, self.counts, self.shares = x, counts, counts / counts.sum()
         self.solver = np.linalg.solve((counts * x.T) @ x + np.eye(x.shape[1]), counts * x.T).T
 
-    def fit(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
-        """For ends of shape (regressions, rows): the means, the standard deviations and the log likelihoods."""
+    def fit(self, lower: Floats, upper: Floats) -> Fitted:
+        """For ends of shape (regressions, rows)."""
         upper = upper + POINT_WIDTH * (lower == upper)
         means, sd = np.zeros(lower.shape), np.ones((len(lower), 1))
         for step in range(EM_STEPS + 1):
@@ -87,7 +100,7 @@ class Regression:
             latents = np.clip(means + sd * shift, lower, upper)
             means = latents @ self.solver @ self.x.T
             sd = np.sqrt((variances + (latents - means) ** 2) @ self.shares)[:, None].clip(min=LEAST_SD)
-        return means, sd, log_probs @ self.counts
+        return Fitted(means, sd, log_probs @ self.counts, latents)
 
     def shares_below(self, cuts: Floats, means: Floats, sd: Floats) -> Floats:
         """Averaged over groups of rows with similar means."""

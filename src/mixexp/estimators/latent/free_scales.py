@@ -105,29 +105,38 @@ class FreeScales:
     def _scores(self, j: int, candidates: Sequence[Coordinate]) -> Scores:
         codes, counts = self.tallies[j]
         nodes = score_nodes(self.data.columns[j], codes, counts)
-        lines = [c.scale.bend.to_line(nodes) if c.scale else c.to_latent(nodes) for c in candidates]
+        lines = spaced(candidates, nodes)
         charges = [0.0] + [1.0] * (len(lines) - 1)
         if 2 < len(nodes) <= MAX_OPTIMAL_NODES and len(self.data.columns) > 1:
             line, freedom = self._optimal_scores(j, nodes)
             if np.ptp(np.interp(codes, nodes, line)):
                 lines, charges = [*lines, line], [*charges, 1 + freedom / 2]
-        scores = np.array([standardized(line, np.interp(codes, nodes, line), counts) for line in lines])
-        return Scores(nodes, scores.clip(-FARTHEST_SCORE, FARTHEST_SCORE), np.array(charges))
+        scores = np.array([self._standardized(j, nodes, line) for line in lines])
+        return Scores(nodes, scores, np.array(charges))
+
+    def _standardized(self, j: int, nodes: Floats, line: Floats) -> Floats:
+        codes, counts = self.tallies[j]
+        return standardized(line, np.interp(codes, nodes, line), counts).clip(-FARTHEST_SCORE, FARTHEST_SCORE)
 
     def _optimal_scores(self, j: int, nodes: Floats) -> tuple[Floats, float]:
-        """The mean at each node of what the other columns predict of this one, smoothed toward a straight line."""
+        """From what the other columns predict of this one."""
         seen = ~np.isnan(self.rows[:, j])
-        counts, (codes, totals) = self.counts[seen], self.tallies[j]
         others = np.hstack([np.ones((len(seen), 1)), *self.normal_scores[:j], *self.normal_scores[j + 1 :]])[
             seen
         ]
-        predicted = _fitted(others, self.normal_scores[j][seen], counts)[:, 0]
-        nearest = np.searchsorted((nodes[:-1] + nodes[1:]) / 2, self.rows[seen, j])
+        predicted = others @ coefficients(others, self.normal_scores[j][seen, 0], self.counts[seen])
+        return self._smoothed_means(j, nodes, self.rows[seen, j], predicted, self.counts[seen])
+
+    def _smoothed_means(
+        self, j: int, nodes: Floats, values: Floats, response: Floats, counts: Integers
+    ) -> tuple[Floats, float]:
+        """The mean response at each node of a column, smoothed toward a straight line."""
+        codes, totals = self.tallies[j]
+        nearest = np.searchsorted((nodes[:-1] + nodes[1:]) / 2, values)
         sizes = np.bincount(nearest, counts, len(nodes)) + 1e-6
-        means = np.bincount(nearest, counts * predicted, len(nodes)) / sizes
-        noise = counts @ (predicted - means[nearest]) ** 2 / max(counts.sum() - len(nodes), 1) + 1e-9
-        line = np.interp(nodes, codes, _normal_scores(totals))
-        return _smoothed(means, noise / sizes, line)
+        means = np.bincount(nearest, counts * response, len(nodes)) / sizes
+        noise = counts @ (response - means[nearest]) ** 2 / max(counts.sum() - len(nodes), 1) + 1e-9
+        return _smoothed(means, noise / sizes, np.interp(nodes, codes, _normal_scores(totals)))
 
     def _as_regressor(
         self, coordinate: Coordinate, x: Floats, judges: Floats, is_residual: bool
@@ -143,15 +152,22 @@ class FreeScales:
             self.counts[seen],
             [np.interp(values[seen], nodes, each) for each in candidates],
         )
-        evidence = _evidence([_powers(score, coordinate.terms) for score in scores], x, judges[seen], counts)
+        evidence = log_evidence(
+            [powers(score, coordinate.terms) for score in scores], x, judges[seen], counts
+        )
         best = np.argmax(evidence - charges)
         coordinate, score = with_scores(coordinate, nodes, candidates[best]), scores[best]
         if is_residual and seen.any():
             coordinate = as_residual(coordinate, score, x, counts, FARTHEST_SCORE)
             score = (np.column_stack([score, x]) @ coordinate.projection).clip(*coordinate.residual_range)
         terms = np.zeros((len(seen), coordinate.terms))
-        terms[seen] = _powers(score, coordinate.terms)
+        terms[seen] = powers(score, coordinate.terms)
         return coordinate, terms
+
+
+def spaced(candidates: Sequence[Coordinate], nodes: Floats) -> list[Floats]:
+    """Each candidate's spacing of some values, without the gaps that atoms open."""
+    return [c.scale.bend.to_line(nodes) if c.scale else c.to_latent(nodes) for c in candidates]
 
 
 def _normal_scores(counts: Floats) -> Floats:
@@ -159,20 +175,20 @@ def _normal_scores(counts: Floats) -> Floats:
     return standardized(scores, scores, counts)
 
 
-def _powers(scores: Floats, degree: int) -> Floats:
+def powers(scores: Floats, degree: int) -> Floats:
     """As the core makes them."""
     return np.asarray(hermevander(scores, degree) / np.sqrt([*map(math.factorial, range(degree + 1))]))[:, 1:]
 
 
-def _fitted(x: Floats, y: Floats, counts: Integers) -> Floats:
+def coefficients(x: Floats, y: Floats, counts: Integers) -> Floats:
     weighted = counts * x.T
-    return np.asarray(x @ np.linalg.solve(weighted @ x + np.eye(x.shape[1]), weighted @ y))
+    return np.asarray(np.linalg.solve(weighted @ x + np.eye(x.shape[1]), weighted @ y))
 
 
-def _evidence(candidates: Sequence[Floats], x: Floats, judges: Floats, counts: Integers) -> Floats:
+def log_evidence(candidates: Sequence[Floats], x: Floats, judges: Floats, counts: Integers) -> Floats:
     """The log likelihood, up to a constant, of a normal regression of the judges on x and each candidate's terms."""
     both = np.hstack([judges, *candidates])
-    both -= _fitted(x, both, counts)
+    both -= x @ coefficients(x, both, counts)
     products, own = (counts * both.T) @ both + np.eye(both.shape[1]), np.arange(judges.shape[1])
     evidence: list[float] = []
     for terms in np.split(np.arange(len(own), len(products)), len(candidates)):

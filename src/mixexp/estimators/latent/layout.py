@@ -28,10 +28,11 @@ class Layout:
                 spec = ColumnSpec(Gamma(1, 1), categories=column.size, regressor=regressor)
                 places["log_g"] += range(start, start + column.size)
             else:
-                spec = ColumnSpec(Gamma(1, 1), coefficients=1 + terms, regressor=regressor)
+                slopes = 0 if coordinate.is_gate else terms
+                spec = ColumnSpec(Gamma(1, 1), coefficients=1 + slopes, regressor=regressor)
                 places["mu"].append(start)
-                places["slope"] += range(start + 1, start + 1 + terms)
-                places["nu"].append(start + 1 + terms)
+                places["slope"] += range(start + 1, start + 1 + slopes)
+                places["nu"].append(start + 1 + slopes)
             self.specs.append(spec)
             self.spans.append(slice(start, start + spec.width))
             start += spec.width

@@ -2,16 +2,17 @@
 
 A term is a row of indices, one for each of its variables. Index 0 is the constant. For an unordered
 covariate, index j is the contrast of level j - 1 with the rest, and has degree 1; elsewhere it is the
-Legendre polynomial of degree j.
+family's function of degree j.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
+from scipy.special import roots_legendre
 
 from mixexp.columns import Column, Continuous, Levelled, Unordered
 from mixexp.data import Data
@@ -23,6 +24,29 @@ MAX_DEGREE = 50
 def legendre(points: Floats, degree: int) -> Floats:
     """p_0 to p_degree, orthonormal on [-1, 1], along a new last axis."""
     return np.asarray(legvander(points, degree) * np.sqrt(np.arange(degree + 1) + 0.5))
+
+
+def cosines(points: Floats, degree: int) -> Floats:
+    """The same for 1 / √2 and cos(kπ(u + 1) / 2)."""
+    orders = np.arange(degree + 1)
+    return np.asarray(
+        np.cos(np.multiply.outer((points + 1) * np.pi / 2, orders)) / np.sqrt(1 + (orders == 0))
+    )
+
+
+class Family(NamedTuple):
+    functions: Callable[[Floats, int], Floats]
+    nodes_per_degree: int
+    """With so many nodes, Gauss's rule integrates the product of two functions and a line to rounding."""
+
+    def rule(self, degree: int) -> tuple[Floats, Floats]:
+        nodes, weights = roots_legendre(
+            self.nodes_per_degree * (degree + 1) + 4 * (self.nodes_per_degree > 1)
+        )
+        return nodes, weights
+
+
+FAMILIES = {"legendre": Family(legendre, 1), "cosine": Family(cosines, 3)}
 
 
 def function_degrees(column: Column) -> Integers:
@@ -70,21 +94,21 @@ class Covariates:
             row[:] = low, high, median, 2 * (third - first) or (high - low) or 1
         return cls(data.columns[1:], ranges)
 
-    def functions(self, states: Floats, terms: Integers) -> Floats:
+    def functions(self, states: Floats, terms: Integers, family: Family = FAMILIES["legendre"]) -> Floats:
         """Each term at each state, shape (states, terms), scaled so that the constant is 1."""
         product = np.ones((len(states), len(terms)))
         for j, indices in enumerate(terms.T):
-            product *= self._own_functions(j, states[:, j], indices.max())[:, indices]
+            product *= self._own_functions(j, states[:, j], indices.max(), family)[:, indices]
         return product
 
-    def _own_functions(self, j: int, codes: Floats, last: int) -> Floats:
+    def _own_functions(self, j: int, codes: Floats, last: int, family: Family) -> Floats:
         column = self.columns[j]
         if isinstance(column, Unordered) and column.size > 2:
             contrasts = ((codes[:, None] == column.codes()) * column.size - 1) / math.sqrt(column.size - 1)
             return np.column_stack([np.ones(len(codes)), contrasts]) + 0 * codes[:, None]
-        return legendre(self._to_interval(j, codes), last) * math.sqrt(2)
+        return family.functions(self.to_interval(j, codes), last) * math.sqrt(2)
 
-    def _to_interval(self, j: int, codes: Floats) -> Floats:
+    def to_interval(self, j: int, codes: Floats) -> Floats:
         column, (low, high, centre, scale) = self.columns[j], self.ranges[j]
         if isinstance(column, Levelled):
             return (2 * codes + 1) / column.size - 1

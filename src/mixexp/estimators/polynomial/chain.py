@@ -10,7 +10,6 @@ from mixexp.core_cython.polynomial.series import BLOCK_ROWS, Series, aligned_zer
 from mixexp.data import Data
 from mixexp.estimate import Variable
 from mixexp.estimators.chains import Traces
-from mixexp.estimators.polynomial.basis import legendre
 from mixexp.estimators.polynomial.model import SeriesModel
 from mixexp.support.arrays import Booleans, Floats, blocks
 
@@ -44,7 +43,7 @@ class BasisValues:
         padded = np.resize(data.rows, (count, BLOCK_ROWS, len(data.columns)))
         for part in blocks(count, BLOCK_ROWS * len(model.terms)):
             rows, shape = np.concatenate(padded[part]), (len(padded[part]), BLOCK_ROWS, -1)
-            self.y_basis[part] = legendre(model.target.to_interval(rows)[0], model.degree).reshape(shape).mT
+            self.y_basis[part] = model.y_basis(model.target.to_interval(rows)[0]).reshape(shape).mT
             self.x_basis[part] = model.x_basis(rows[:, 1:]).reshape(shape).mT
 
     def series(self, positive: bool) -> Series:

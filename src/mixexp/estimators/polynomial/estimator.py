@@ -13,7 +13,7 @@ from mixexp.density import Density
 from mixexp.estimate import Estimate, Variable
 from mixexp.estimators.chains import Chain
 from mixexp.estimators.conditional import ConditionalEstimator
-from mixexp.estimators.polynomial.basis import MAX_DEGREE, Covariates, list_terms, total_degrees
+from mixexp.estimators.polynomial.basis import FAMILIES, MAX_DEGREE, Covariates, list_terms, total_degrees
 from mixexp.estimators.polynomial.chain import BasisValues, SeriesChain, TermPrior
 from mixexp.estimators.polynomial.model import SeriesDensity, SeriesModel
 from mixexp.estimators.polynomial.target import Detrended, Linear
@@ -47,6 +47,8 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
         A fixed degree, or any subset of the terms up to `max_degree`.
     max_degree : int, optional
         By default 15, or less where more covariates would give over 500 terms; the target alone keeps 15.
+    family : {"legendre", "cosine"}, default "legendre"
+        The orthonormal functions.
     basis : {"complete", "tensor"}, default "complete"
         Whether the degree limits the sum of a term's degrees, or each of them.
     prior : {"decaying", "standard"}, default "decaying"
@@ -68,6 +70,7 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
 
     m: Degree | Literal["variable"] = "variable"
     max_degree: Degree | None = None
+    family: Literal["legendre", "cosine"] = "legendre"
     basis: Literal["complete", "tensor"] = "complete"
     prior: Literal["decaying", "standard"] = "decaying"
     transform: Literal["linear", "detrended"] | None = None
@@ -120,7 +123,7 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
         bounded = column.lower is not None and column.upper is not None
         linear = bounded if self.transform is None else self.transform == "linear"
         target = Linear.of(column, data) if linear else Detrended.of(column, data, covariates)
-        return SeriesModel(target, covariates, terms).stored()
+        return SeriesModel(target, covariates, terms, FAMILIES[self.family]).stored()
 
     def _prior(self, columns: Sequence[Column], terms: Integers) -> TermPrior:
         degrees = total_degrees(columns, terms)
@@ -137,7 +140,7 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
 
     def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> Chain:
         columns = [data.columns[j] for j in self.places(data.columns)]
-        model = SeriesModel.restore(columns, parameters)
+        model = SeriesModel.restore(columns, parameters, FAMILIES[self.family])
         design = _designs.get((self, data)) or BasisValues(model, self.fitted_rows(data))
         _designs[self, data] = design
         return SeriesChain(
@@ -153,5 +156,7 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
     def density(self, data: Data, estimate: Estimate) -> Density:
         a = estimate.posterior["a"].values
         places = self.places(data.columns)
-        model = SeriesModel.restore([data.columns[j] for j in places], estimate.parameters)
+        model = SeriesModel.restore(
+            [data.columns[j] for j in places], estimate.parameters, FAMILIES[self.family]
+        )
         return SeriesDensity(data.columns, places, model, a.reshape(-1, a.shape[-1]))

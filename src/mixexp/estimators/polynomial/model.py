@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import roots_legendre
 
 from mixexp.columns import Column, Continuous
 from mixexp.data import distinct_rows
 from mixexp.estimate import Variable
 from mixexp.estimators.conditional import ConditionalDensity
-from mixexp.estimators.polynomial.basis import Covariates, legendre
+from mixexp.estimators.polynomial.basis import Covariates, Family
 from mixexp.estimators.polynomial.target import Detrended, Linear
 from mixexp.support.arrays import Floats, Integers, blocks
 
@@ -23,6 +22,7 @@ class SeriesModel:
     covariates: Covariates
     terms: Integers
     """Shape (terms, columns), the target's degree first."""
+    family: Family
 
     def stored(self) -> dict[str, Variable]:
         return {
@@ -32,15 +32,15 @@ class SeriesModel:
         }
 
     @classmethod
-    def restore(cls, columns: Sequence[Column], stored: Mapping[str, Variable]) -> Self:
+    def restore(cls, columns: Sequence[Column], stored: Mapping[str, Variable], family: Family) -> Self:
         """`columns` are the target and then the given ones."""
         arrays = {name: variable.values for name, variable in stored.items()}
         covariates = Covariates(columns[1:], arrays["covariate_ranges"])
         if "support" in arrays:
-            return cls(Linear(*arrays["support"]), covariates, arrays["terms"])
+            return cls(Linear(*arrays["support"]), covariates, arrays["terms"], family)
         assert isinstance(columns[0], Continuous)
         trend = arrays["trend_terms"], arrays["trend"], float(arrays["spread"])
-        return cls(Detrended(columns[0], covariates, *trend), covariates, arrays["terms"])
+        return cls(Detrended(columns[0], covariates, *trend), covariates, arrays["terms"], family)
 
     @cached_property
     def k(self) -> Integers:
@@ -62,7 +62,10 @@ class SeriesModel:
         return distinct_rows(self.terms[:, 1:].astype(float))[1]
 
     def x_basis(self, states: Floats) -> Floats:
-        return self.covariates.functions(states, self.x_terms)
+        return self.covariates.functions(states, self.x_terms, self.family)
+
+    def y_basis(self, mapped: Floats) -> Floats:
+        return self.family.functions(mapped, self.degree)
 
 
 class SeriesDensity(ConditionalDensity):
@@ -86,9 +89,7 @@ class SeriesDensity(ConditionalDensity):
         for block in blocks(len(rows), max(self.a.shape)):
             mapped, log_jacobian = model.target.to_interval(rows[block])
             states, state = distinct_rows(rows[block, 1:])
-            design = (
-                legendre(mapped, model.degree)[:, model.k] * model.x_basis(states)[state][:, model.x_function]
-            )
+            design = model.y_basis(mapped)[:, model.k] * model.x_basis(states)[state][:, model.x_function]
             z = np.asarray(sum(np.square(c) for c in self._c(states)))
             with np.errstate(divide="ignore"):
                 result[:, block] = np.log(np.square(design @ self.a.T) / z[state]).T + log_jacobian
@@ -102,13 +103,13 @@ class SeriesDensity(ConditionalDensity):
         return np.asarray(np.einsum("skd,skd->ds", products @ c, c))
 
     def conditional_cdf(self, rows: Floats, target: int) -> Floats:
-        """Exact: the density is a polynomial, for which Gauss's rule on [-1, y] has no error."""
+        """Exact to rounding, by Gauss's rule on [-1, y]."""
         rows, degree = rows[:, self.places], self.model.degree
-        nodes, weights = roots_legendre(degree + 1)
+        nodes, weights = self.model.family.rule(degree)
         result = np.empty((self.draws, len(rows)))
         for block in blocks(len(rows), (degree + 1) * max(self.a.shape)):
             half = (self.model.target.to_interval(rows[block])[0][:, None] + 1) / 2
-            basis = legendre(half * (nodes + 1) - 1, degree)
+            basis = self.model.y_basis(half * (nodes + 1) - 1)
             result[:, block] = self._integrate(
                 rows[block, 1:], basis.mT @ ((half * weights)[..., None] * basis)
             )
@@ -116,10 +117,10 @@ class SeriesDensity(ConditionalDensity):
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats:
         states, degree = rows[:, self.places[1:]], self.model.degree
-        basis = legendre(self.model.target.mean_rule(states[:0], degree)[0], degree)
+        basis = self.model.y_basis(self.model.target.mean_rule(states[:0], degree, self.model.family)[0])
         pairs = (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1)
         result = np.empty((self.draws, len(rows)))
         for block in blocks(len(rows), len(basis) + (degree + 1) * max(self.a.shape)):
-            products = self.model.target.mean_rule(states[block], degree)[1] @ pairs
+            products = self.model.target.mean_rule(states[block], degree, self.model.family)[1] @ pairs
             result[:, block] = self._integrate(states[block], products.reshape(-1, degree + 1, degree + 1))
         return result

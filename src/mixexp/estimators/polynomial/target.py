@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import roots_legendre
 
 from mixexp.columns import Continuous
 from mixexp.data import Data
 from mixexp.estimate import Variable
-from mixexp.estimators.polynomial.basis import Covariates
+from mixexp.estimators.polynomial.basis import Covariates, Family
 from mixexp.estimators.polynomial.trend import fit_trend
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
@@ -40,9 +39,9 @@ class Linear:
         mapped = 2 * (rows[:, 0] - self.low) / (self.high - self.low) - 1
         return mapped.clip(-1, 1), np.where(np.abs(mapped) < 1, math.log(2 / (self.high - self.low)), -np.inf)
 
-    def mean_rule(self, states: Floats, degree: int) -> tuple[Floats, Floats]:
+    def mean_rule(self, states: Floats, degree: int, family: Family) -> tuple[Floats, Floats]:
         """Nodes in [-1, 1], and weights (states, nodes) that turn a mapped density there into the mean."""
-        nodes, weights = roots_legendre(degree + 1)
+        nodes, weights = family.rule(degree)
         return nodes, np.tile(
             weights * (self.low + (nodes + 1) / 2 * (self.high - self.low)), (len(states), 1)
         )
@@ -78,7 +77,7 @@ class Detrended:
         log_jacobian = _log_tanh_slope(residuals) - math.log(self.spread)
         return np.tanh(residuals), log_jacobian + self.column.log_jacobian(rows[:, 0])
 
-    def mean_rule(self, states: Floats, degree: int) -> tuple[Floats, Floats]:
+    def mean_rule(self, states: Floats, degree: int, family: Family) -> tuple[Floats, Floats]:
         """The trapezoid rule in the residual, which is exact to rounding for so smooth an integrand."""
         logged = (self.column.lower is None) != (self.column.upper is None)
         decay = 2 - self.spread * logged

@@ -1,0 +1,78 @@
+"""The distribution of a latent mixture's last column given all the others, which is a mixture of normals."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from mixexp.columns import Column, Unordered
+from mixexp.data import distinct_rows
+from mixexp.density import Cdf
+from mixexp.estimators.conditional import Conditioned
+from mixexp.estimators.latent.density import LatentDensity, observed_means
+from mixexp.support.arrays import Floats, Integers, blocks, choose_in_groups
+
+
+class Normals(NamedTuple):
+    """The components of all draws in turn. Shares and means have shape (components, states)."""
+
+    shares: Floats
+    means: Floats
+    sd: Floats
+
+
+class LastColumn(Conditioned):
+    joint: LatentDensity
+
+    def __init__(self, columns: Sequence[Column], places: Sequence[int], joint: LatentDensity) -> None:
+        super().__init__(columns, places, joint)
+        self.coordinate = joint.coordinates[-1]
+        self.firsts = joint.m.cumsum() - joint.m
+
+    def _normals(self, rows: Floats) -> Normals:
+        states = rows[:, self.places]
+        states[:, 0] = np.nan
+        return Normals(*map(np.vstack, zip(*self.joint.normals_of_last(states), strict=True)))
+
+    def _blocks(self, rows: Floats) -> list[slice]:
+        return list(blocks(len(rows), int(self.joint.m.sum())))
+
+    def cdf_in(self, states: Floats, target: int) -> Cdf:
+        shares, means, sd = self._normals(states)
+
+        def cdf(values: Floats, index: Integers) -> Floats:
+            lowest = getattr(self.coordinate.column, "bound", -np.inf)
+            ends = np.where(values < lowest, -np.inf, self.coordinate.intervals(values)[1])
+            terms = shares[:, index] * ndtr((ends - means[:, index]) / sd)
+            return np.asarray(np.add.reduceat(terms, self.firsts).clip(max=1))
+
+        return cdf
+
+    def conditional_cdf(self, rows: Floats, target: int) -> Floats:
+        parts = (rows[block] for block in self._blocks(rows))
+        return np.hstack([self.cdf_in(part, target)(part[:, target], np.arange(len(part))) for part in parts])
+
+    def conditional_mean(self, rows: Floats, target: int) -> Floats:
+        parts = (self._normals(rows[block]) for block in self._blocks(rows))
+        return np.hstack(
+            [
+                np.add.reduceat(shares * observed_means(self.coordinate, *normal), self.firsts)
+                for shares, *normal in parts
+            ]
+        )
+
+    def complete(self, states: Floats, rng: np.random.Generator) -> Floats:
+        rows, target = states.copy(), self.places[0]
+        if isinstance(self.coordinate.column, Unordered):
+            return rows
+        distinct, which = distinct_rows(states)
+        for block in self._blocks(distinct):
+            shares, means, sd = self._normals(distinct[block])
+            members = np.flatnonzero(
+                (which >= block.start) & (which < block.stop) & np.isnan(states[:, target])
+            )
+            own = which[members] - block.start
+            component = choose_in_groups(shares.T, own, rng.random(len(own)))
+            rows[members, target] = self.coordinate.codes(rng.normal(means[component, own], sd[component, 0]))
+        return rows
