@@ -11,7 +11,7 @@ from mixexp.columns import Column, Unordered, atoms_of, is_discrete
 from mixexp.prediction.request import Request
 from mixexp.support.errors import MixexpError
 from mixexp.support.figures import drawing, format_of
-from mixexp.tables.encoding import encode_limit
+from mixexp.tables.encoding import encode
 from mixexp.tables.raw_column import RawColumn, match_name, spell
 
 MAX_LINES = 10
@@ -56,14 +56,14 @@ def _draw(table: pd.DataFrame, columns: Sequence[Column], request: Request, path
     is_pointwise = isinstance(column, Unordered) or (is_discrete(column) and varying[along] <= FEW_POINTS)
     is_density = not (request.is_summary or request.cdf or all(is_discrete(columns[j]) for j in targets))
     raw = RawColumn(table, header)
-    codes = pd.Series(raw.spread(encode_limit(column, raw)[0]), index=table.index)
-    has_labels = not pd.api.types.is_numeric_dtype(table[header]) or table[header].dtype == bool
+    has_labels = isinstance(column, Unordered) or bool(raw.is_word.any())
+    places = pd.Series(raw.spread(encode(column, raw)[0] if has_labels else raw.numbers), index=table.index)
     with drawing(path, 6.4, 3.8) as figure:
         panel = figure.add_subplot()
         for index, ((state, line), style) in enumerate(zip(lines, cycle(["-", "--", ":", "-."]))):
-            line = line.loc[(codes.loc[line.index] if has_labels else line[header]).sort_values().index]
+            x = places.loc[line.index].sort_values()
+            line = line.loc[x.index]
             label = ", ".join(f"{key} = {spell(value)}" for key, value in zip(keys, state, strict=True))
-            x = (codes.loc[line.index] if has_labels else line[header]).astype(float)
             y, lower, upper = (pd.to_numeric(line[name], errors="coerce") for name in ours[:3])
             if y.isna().any():
                 raise MixexpError("The quantiles are labels, which cannot be drawn. Plot the CDF instead.")
@@ -82,9 +82,9 @@ def _draw(table: pd.DataFrame, columns: Sequence[Column], request: Request, path
             )
             panel.vlines(x[apart] + shift, lower[apart], upper[apart], color=colour)
         if has_labels:
-            ticks = codes.drop_duplicates()
+            ticks = places.drop_duplicates()
             panel.set_xticks(ticks, [spell(value) for value in table[header].loc[ticks.index]])
-        elif (table[header] % 1 == 0).all():
+        elif (places % 1 == 0).all():
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         fixed = [f"{name} = {spell(table[name].iloc[0])}" for j, name in headers.items() if j not in varying]
         panel.set(xlabel=column.name, ylabel=_quantity(columns, request, is_density), title=", ".join(fixed))

@@ -67,6 +67,14 @@ def test_a_plot_shows_what_was_asked(asked, texts, tmp_path):
     assert all(f"<!-- {text} -->" in (tmp_path / "plot.svg").read_text() for text in texts)
 
 
+def test_numbers_from_a_file_lie_on_a_numeric_axis(tmp_path):
+    (tmp_path / "rows.csv").write_text("score\n" + "\n".join(map(str, np.arange(80.25, 120))))
+    worker_fit().predict(
+        tmp_path / "rows.csv", target="wage", given="score", mean=True, plot=tmp_path / "plot.svg"
+    )
+    assert "<!-- 100 -->" in (tmp_path / "plot.svg").read_text()
+
+
 def test_the_command_draws_densities_and_still_writes_its_table(tmp_path):
     worker_fit().save(tmp_path / "fit.h5")
     result = invoke(

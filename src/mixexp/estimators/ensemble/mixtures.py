@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mixexp.columns import Column, Unordered
+from mixexp.columns import Column, Unordered, is_discrete
 from mixexp.core_cython.mixture.spec import Moves
 from mixexp.data import Data
 from mixexp.density import Density
@@ -58,7 +58,7 @@ COST_OF_AN_EXPERT = 3
 # Experts leave out incomplete rows, so they join only if this share is complete.
 COMPLETE_SHARE = 0.9
 # With more columns, the smooth family would take longer to choose its scales than to sample. It then has free
-# ones, as it does for one conditional.
+# ones, as it does for a target with a density.
 MOST_COLUMNS_FOR_PROBITS = 14
 
 
@@ -131,11 +131,8 @@ class Mixtures:
             mixture = RegressionMixture(
                 order=[data.columns[j].name for j in recipe.order], prior=family.prior
             )
-            if (
-                family is SMOOTH
-                and len(data.columns) <= MOST_COLUMNS_FOR_PROBITS
-                and not self.aim.is_conditional
-            ):
+            suits_probits = not self.aim.is_conditional or is_discrete(data.columns[0])
+            if family is SMOOTH and suits_probits and len(data.columns) <= MOST_COLUMNS_FOR_PROBITS:
                 coordinates = mixture.coordinates(data)
             else:
                 coordinates = self.scales.coordinates(
