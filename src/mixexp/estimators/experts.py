@@ -80,7 +80,7 @@ class Experts(SampledEstimator, ConditionalEstimator):
     def check(self, columns: Sequence[Column]) -> None:
         if not 2 <= len(self.places(columns)) <= MAX_COLUMNS:
             raise MixexpError(
-                f"Experts take from 1 to {MAX_COLUMNS - 1} given columns. Name them with `given`."
+                f"Experts take from 1 to {MAX_COLUMNS - 1} given columns. Name them with --given or `given`."
             )
 
     def numbers_per_draw(self, columns: Sequence[Column]) -> int:

@@ -4,13 +4,14 @@ The B-splines B_l sum to one, and each B̄_k integrates to one. A *cell* is a pa
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 from scipy.interpolate import BSpline
+from scipy.special import roots_legendre
 
 from mixexp.columns import Column, Continuous, Unordered
 from mixexp.data import Data
@@ -20,12 +21,14 @@ from mixexp.estimators.conditional import ConditionalDensity, ConditionalEstimat
 from mixexp.estimators.polynomial.basis import Covariates
 from mixexp.estimators.polynomial.target import Linear
 from mixexp.estimators.sampled import Iterations, SampledEstimator
+from mixexp.probability.conditionals import is_log_mapped
 from mixexp.support.arrays import Floats, Integers, blocks
 from mixexp.support.errors import MixexpError
 
 DEGREE = 2
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48)
 LEAVE_ONE_OUT_ROUNDS = 25
+MEAN_NODES = 1000
 Size = Annotated[int, Field(ge=1, le=100)] | Literal["auto"]
 
 
@@ -37,10 +40,17 @@ def splines(size: int) -> BSpline:
 
 @dataclass(frozen=True, eq=False)
 class SplineModel:
+    line: Continuous
+    """Takes logarithms of a target that has one bound, and leaves any other as it is."""
     target: Linear
     covariates: Covariates
     y_size: int
     x_size: int
+
+    def mapped(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The target on [-1, 1], and the log Jacobian."""
+        mapped, log_jacobian = self.target.to_interval(self.line.to_line(rows[:, :1]))
+        return mapped, log_jacobian + self.line.log_jacobian(rows[:, 0])
 
     @cached_property
     def y_splines(self) -> BSpline:
@@ -62,11 +72,12 @@ class Cells:
     def __init__(self, model: SplineModel, data: Data) -> None:
         q, self.counts = len(data.columns) - 1, data.counts
         self.shape = (model.x_size**q, model.y_size)
+        self.log_jacobian = data.counts @ model.mapped(data.rows)[1]
         cells, heights = [], []
         for block in blocks(len(data.rows), sum(self.shape)):
             x, y = (
                 model.x_basis(data.rows[block, 1:]),
-                model.y_splines(model.target.to_interval(data.rows[block])[0]),
+                model.y_splines(model.mapped(data.rows[block])[0]),
             )
             ls, ks = (np.argsort(-own, axis=1)[:, : (DEGREE + 1) ** power] for own, power in ((x, q), (y, 1)))
             cells.append(ls[:, :, None] * model.y_size + ks[:, None])
@@ -109,7 +120,7 @@ class SplineChain:
                 gammas / gammas.sum(axis=1, keepdims=True),
                 cells.counts @ np.log(densities),
             )
-        return {"log_likelihood": log_likelihoods}
+        return {"log_likelihood": log_likelihoods + cells.log_jacobian}
 
     def draw(self) -> dict[str, Variable]:
         return {"eta": Variable(self.eta, ("x_spline", "y_spline"))}
@@ -138,17 +149,17 @@ class SplineDensity(ConditionalDensity):
         return np.hstack([self.eta @ part.reshape(len(part), -1).T for part in parts])
 
     def log_conditional(self, rows: Floats) -> Floats:
-        mapped, log_jacobian = self.model.target.to_interval(rows)
+        mapped, log_jacobian = self.model.mapped(rows)
         return np.asarray(np.log(self._mix(rows[:, 1:], self.model.y_splines(mapped))) + log_jacobian)
 
     def conditional_cdf(self, rows: Floats, target: int) -> Floats:
         rows, integrals = rows[:, self.places], self.model.y_splines.antiderivative()
-        return self._mix(rows[:, 1:], integrals(self.model.target.to_interval(rows)[0])).clip(0, 1)
+        return self._mix(rows[:, 1:], integrals(self.model.mapped(rows)[0])).clip(0, 1)
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats:
-        # A mean is the upper end less the integral of the CDF.
-        line, areas = self.model.target, self.model.y_splines.antiderivative().integrate(-1, 1)
-        means = line.high - areas * (line.high - line.low) / 2
+        (nodes, weights), ends = roots_legendre(MEAN_NODES), self.model.target
+        values = self.model.line.from_line(ends.low + (nodes + 1) / 2 * (ends.high - ends.low))
+        means = (weights * values) @ self.model.y_splines(nodes)
         return self._mix(rows[:, self.places[1:]], np.tile(means, (len(rows), 1)))
 
 
@@ -194,11 +205,13 @@ class Spline(SampledEstimator, ConditionalEstimator):
         assert isinstance(column, Continuous)
         if not np.ptp(data.rows[:, 0]):
             raise MixexpError(f"'{column.name}' never varies, so it has no density. Choose another target.")
-        target, covariates = Linear.of(column, data), Covariates.of(data)
+        line, covariates = _line_of(column), Covariates.of(data)
+        on_line = replace(data, rows=line.to_line(data.rows[:, :1]))
+        target = Linear.of(Continuous(name=column.name) if is_log_mapped(column) else column, on_line)
 
         @cache
         def score(y_size: int, x_size: int) -> float:
-            return Cells(SplineModel(target, covariates, y_size, x_size), data).leave_one_out()
+            return Cells(SplineModel(line, target, covariates, y_size, x_size), data).leave_one_out()
 
         ys, xs = (SIZES if size == "auto" else (size,) for size in (self.y_splines, self.x_splines))
         # Uphill from a middling pair, to any of its neighbours.
@@ -219,10 +232,13 @@ class Spline(SampledEstimator, ConditionalEstimator):
         }
 
     def _model(self, data: Data, parameters: dict[str, Variable]) -> SplineModel:
-        given = [data.columns[j] for j in self.places(data.columns)[1:]]
+        column, *given = (data.columns[j] for j in self.places(data.columns))
         covariates = Covariates(given, parameters["covariate_ranges"].values)
         return SplineModel(
-            Linear(*parameters["support"].values), covariates, *parameters["sizes"].values.tolist()
+            _line_of(column),
+            Linear(*parameters["support"].values),
+            covariates,
+            *parameters["sizes"].values.tolist(),
         )
 
     def start(self, data: Data, parameters: dict[str, Variable], rng: np.random.Generator) -> SplineChain:
@@ -235,3 +251,9 @@ class Spline(SampledEstimator, ConditionalEstimator):
     def density(self, data: Data, estimate: Estimate) -> SplineDensity:
         model = self._model(data, estimate.parameters)
         return SplineDensity(data.columns, self.places(data.columns), model, estimate.posterior["eta"].values)
+
+
+def _line_of(column: Column) -> Continuous:
+    return (
+        column if isinstance(column, Continuous) and is_log_mapped(column) else Continuous(name=column.name)
+    )

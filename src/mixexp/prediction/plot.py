@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
@@ -12,7 +13,7 @@ from mixexp.prediction.request import Request
 from mixexp.support.errors import MixexpError
 from mixexp.support.figures import drawing, format_of
 from mixexp.tables.encoding import encode
-from mixexp.tables.raw_column import RawColumn, match_name, spell
+from mixexp.tables.raw_column import RawColumn, match_name, spell, to_number
 
 MAX_LINES = 10
 MAX_ROWS = 100_000
@@ -44,10 +45,14 @@ def _draw(table: pd.DataFrame, columns: Sequence[Column], request: Request, path
     headers = {j: header for j in asked if (header := match_name(names[j], table.columns))}
     table = table.rename(columns=str).dropna(subset=["estimate", *headers.values()])
     varying = {j: count for j, header in headers.items() if (count := table[header].nunique()) > 1}
-    along = max(varying, key=lambda j: (j in targets, varying[j]), default=None)
+    along = max(varying, key=lambda j: (varying[j], j in targets), default=None)
     keys = [headers[j] for j in varying if j != along] + ["quantile"] * (len(request.quantiles) > 1)
     lines = list(table.groupby(keys, sort=False)) if keys else [((), table)]
-    if along is None or len(lines) > MAX_LINES:
+    if along is None:
+        raise MixexpError(
+            "A plot needs answers at several values of a column. Give them as rows, or use --given."
+        )
+    if len(lines) > MAX_LINES:
         raise MixexpError(
             f"A plot needs answers along one column, in at most {MAX_LINES} states of the others, and there are "
             f"{len(lines):,}. Give the states that you want as rows."
@@ -63,7 +68,7 @@ def _draw(table: pd.DataFrame, columns: Sequence[Column], request: Request, path
         for index, ((state, line), style) in enumerate(zip(lines, cycle(["-", "--", ":", "-."]))):
             x = places.loc[line.index].sort_values()
             line = line.loc[x.index]
-            label = ", ".join(f"{key} = {spell(value)}" for key, value in zip(keys, state, strict=True))
+            label = ", ".join(f"{key} = {_brief(value)}" for key, value in zip(keys, state, strict=True))
             y, lower, upper = (pd.to_numeric(line[name], errors="coerce") for name in ours[:3])
             if y.isna().any():
                 raise MixexpError("The quantiles are labels, which cannot be drawn. Plot the CDF instead.")
@@ -86,10 +91,14 @@ def _draw(table: pd.DataFrame, columns: Sequence[Column], request: Request, path
             panel.set_xticks(ticks, [spell(value) for value in table[header].loc[ticks.index]])
         elif (places % 1 == 0).all():
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        fixed = [f"{name} = {spell(table[name].iloc[0])}" for j, name in headers.items() if j not in varying]
+        fixed = [f"{name} = {_brief(table[name].iloc[0])}" for j, name in headers.items() if j not in varying]
         panel.set(xlabel=column.name, ylabel=_quantity(columns, request, is_density), title=", ".join(fixed))
         if keys:
             panel.legend(frameon=False)
+
+
+def _brief(value: object) -> str:
+    return text if len(text := spell(value)) <= 8 or np.isnan(number := to_number(text)) else f"{number:.6g}"
 
 
 def _quantity(columns: Sequence[Column], request: Request, is_density: bool) -> str:

@@ -17,7 +17,7 @@ from mixexp.density import Density, grid_rows
 from mixexp.prediction.query_rows import Notes, Queries, list_states, observed_axis, present, read_queries
 from mixexp.prediction.request import Request
 from mixexp.probability.conditionals import Target, is_log_mapped, probabilities
-from mixexp.probability.rows import corners, required_columns, support, typical_states
+from mixexp.probability.rows import corners, informative, required_columns, support, typical_states
 from mixexp.support.arrays import Floats, blocks
 from mixexp.support.cores import usable_cores
 from mixexp.support.errors import MixexpError
@@ -60,8 +60,9 @@ def _answers(
         first = next(frames)
         request, open_targets = _fit_to_table(request, data, first)
         stated = [] if request.is_summary else [j for j in request.targets if j not in open_targets]
+        seen = informative(density, data)
         parts = (
-            read_queries(data, f, stated, request.given, notes, request.cdf) for f in chain([first], frames)
+            read_queries(seen, f, stated, request.given, notes, request.cdf) for f in chain([first], frames)
         )
     predictor = Answerer(density, data, request, open_targets, notes)
     # Unlike concurrent.futures, this pool lets Ctrl-C through without waiting for the blocks under way.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mixexp.columns import Continuous, Count, Levelled, Numeric, Semicontinuous, is_discrete
+from mixexp.columns import Continuous, Count, Numeric, Semicontinuous, Unordered, is_discrete
 from mixexp.data import Data, distinct_rows
 from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats, Integers
@@ -110,7 +110,10 @@ def read_given(data: Data, j: int, raw: RawColumn, notes: Notes) -> tuple[Floats
         notes.point_at(
             f"{name} is between two of its levels, so the answer is interpolated", raw, codes % 1 > 0
         )
-    if not isinstance(column, Levelled):
+    if isinstance(column, Unordered):
+        unseen = ~np.isin(codes, seen) & ~np.isnan(codes)
+        notes.point_at(f"{name} has a label that the fitted rows lack, so the answer is a guess", raw, unseen)
+    else:
         beyond = (codes < np.nanmin(seen)) | (codes > np.nanmax(seen))
         notes.point_at(
             f"{name} is outside the range of the data, so the answer is an extrapolation", raw, beyond

@@ -79,6 +79,16 @@ class Request:
         if len(self.targets) != 1 or self.mean + bool(self.quantiles) + self.cdf > 1:
             raise MixexpError("Ask for either the mean, quantiles or the CDF, of one target column.")
         column = columns[self.targets[0]]
+        if (
+            self.cdf
+            and isinstance(column, Levelled)
+            and column.has_numbers
+            and (np.diff(np.array(column.levels, float)) < 0).any()
+        ):
+            raise MixexpError(
+                f"The levels of '{column.name}' do not rise with their numbers, so its CDF could mean two things. "
+                "Ask for their probabilities, or fit it with its levels in rising order."
+            )
         has_labels = isinstance(column, Levelled) and not column.has_numbers
         if (self.mean and has_labels) or (isinstance(column, Unordered) and column.size > 2):
             raise MixexpError(

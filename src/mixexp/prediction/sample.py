@@ -13,7 +13,14 @@ from mixexp.density import Density
 from mixexp.prediction.query_rows import Notes, present, read_given
 from mixexp.prediction.request import split_names
 from mixexp.probability.conditionals import Target
-from mixexp.probability.rows import corners, log_mean_probs, required_columns, support, typical_states
+from mixexp.probability.rows import (
+    corners,
+    informative,
+    log_mean_probs,
+    required_columns,
+    support,
+    typical_states,
+)
 from mixexp.support.arrays import Floats, blocks, choose_in_groups, normalized
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode_rows, describe, encode
@@ -39,7 +46,7 @@ def sample(
         return
     notes = Notes()
     for frame in read_blocks(given, BLOCK_ROWS):
-        states, known = _read_states(density, data, frame, notes)
+        states, known = _read_states(density, informative(density, data), frame, notes)
         headers = {raw.name for raw in known.values()}
         others = frame.drop(columns=[name for name in frame if str(name) in headers])
         for start in range(0, max(n * len(frame), 1), BLOCK_ROWS):
@@ -84,7 +91,7 @@ def _unconditional(density: Density, data: Data, n: int, rng: np.random.Generato
     seen = typical_states(data, required_columns(density), len(data.rows)) if density.only else None
     if density.only and density.only.given:
         logger.warning(
-            "This fit is of %s alone, so %s are drawn from the data's own rows.",
+            "This fit is of %s alone, so the given columns (%s) come from the data's own rows.",
             *(density.only.target, ", ".join(density.only.given)),
         )
     for start in range(0, n, BLOCK_ROWS):

@@ -73,6 +73,14 @@ def required_columns(density: Density) -> list[int]:
     return positions(density.columns, density.only.given) if density.only else []
 
 
+def informative(density: Density, data: Data) -> Data:
+    """The rows that a fit learns from: for one conditional, those that have its target."""
+    if density.only is None:
+        return data
+    kept = ~np.isnan(data.rows[:, positions(data.columns, [density.only.target])[0]])
+    return Data(data.columns, data.rows[kept], data.counts[kept])
+
+
 def typical_states(data: Data, given: Sequence[int], most: int) -> Data:
     """The data's complete states with their counts, thinned evenly to about so many."""
     complete = ~np.isnan(data.rows[:, given]).any(axis=1)

@@ -80,10 +80,7 @@ def encode_limit(column: Column, raw: RawColumn) -> tuple[Floats, Booleans]:
         return codes, outside
     numbers = raw.finite_numbers(_stand_ins(column, raw))
     if isinstance(column, Levelled):
-        levels = np.array(column.levels, float)
-        if (np.diff(levels) < 0).any():
-            raw.refuse(outside, "is not a level, and the levels do not rise with their numbers. Give a level")
-        numbers = np.searchsorted(levels, numbers).astype(float) - 1
+        numbers = np.searchsorted(np.array(column.levels, float), numbers).astype(float) - 1
     elif isinstance(column, Count) or getattr(column, "whole", False):
         numbers = np.floor(numbers)
     return np.where(outside, numbers, codes), np.zeros_like(outside)

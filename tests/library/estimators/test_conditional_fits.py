@@ -139,7 +139,9 @@ def test_a_family_is_orthonormal_under_its_own_rule(name, degree):
 def test_the_splines_sampler_keeps_the_joint_distribution():
     """As in joint_distribution.py: η from the prior, data given η, then steps that must change nothing on average."""
     rng, columns = np.random.default_rng(0), [Continuous(name=name, lower=-1, upper=1) for name in "yx"]
-    model = SplineModel(Linear(-1, 1), Covariates(columns[1:], np.array([[-1.0, 1, 0, 1]])), 4, 3)
+    model = SplineModel(
+        Continuous(name="y"), Linear(-1, 1), Covariates(columns[1:], np.array([[-1.0, 1, 0, 1]])), 4, 3
+    )
     x, changes = np.array([-0.9, -0.2, 0.1, 0.5, 0.95]), []
     for _ in range(1500):
         eta = rng.dirichlet(np.ones(4), 3)
@@ -173,3 +175,34 @@ def test_the_spline_takes_more_knots_for_more_rows_and_refuses_three_columns():
     assert sizes[1].prod() > sizes[0].prod()
     with pytest.raises(mixexp.MixexpError, match="one or two given"):
         mixexp.Spline(target="wage").fit(workers())
+
+
+def test_the_spline_takes_logarithms_of_a_skewed_target():
+    table = workers(1000)
+    fit = mixexp.Spline(**SHORT | {"target": "wage"}).fit(table, ["wage:continuous:0..", "score"], seed=1)
+    state = np.array([[np.nan, 100.0]])
+    assert fit.density.conditional_mean(state, 0)[:, 0] == pytest.approx(
+        integrate(fit.density, Line(fit.data, 0), state[0], True).means, rel=1e-4
+    )
+    assert (
+        np.exp(2 - 0.15)
+        < fit.predict(pd.DataFrame({"score": [100]}), target="wage", quantiles=0.5)["estimate"][0]
+        < np.exp(2 + 0.15)
+    )
+
+
+def test_answers_where_the_target_was_never_seen_are_called_extrapolations(caplog):
+    table = TABLE.assign(y=TABLE["y"].where(TABLE["x"] < 0.5))
+    fit = mixexp.Ensemble(**SHORT, given=["x"], order=["x"]).fit(table, seed=1)
+    assert "lack the target" in caplog.text
+    fit.predict(pd.DataFrame({"x": [0.2]}), target="y", mean=True)
+    assert "extrapolation" not in caplog.text
+    fit.predict(pd.DataFrame({"x": [0.8]}), target="y", mean=True)
+    assert "extrapolation" in caplog.text
+
+
+def test_a_conditional_integrates_to_one_however_far_out_it_is_asked():
+    fit = mixexp.Ensemble(**SHORT | {"chains": 6}).fit(TABLE, ["y", "x:continuous"], seed=1)
+    y = np.sinh(np.linspace(-5, 5, 20_001))
+    densities = np.exp(fit.density.log_prob(np.column_stack([y, np.full(len(y), 1e9)])))
+    np.testing.assert_allclose(np.trapezoid(densities, y), 1, atol=1e-3)

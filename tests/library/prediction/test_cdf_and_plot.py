@@ -43,6 +43,10 @@ def test_a_whole_numbers_cdf_includes_it():
 def test_labels_without_an_order_have_no_cdf():
     with pytest.raises(mixexp.MixexpError, match="no order"):
         market_fit().predict(target="region", cdf=True)
+    with pytest.raises(mixexp.MixexpError, match="do not rise"):
+        mixexp.Frequency().fit(pd.DataFrame({"y": [1, 2, 3]}), ["y:ordered:3,2,1"]).predict(
+            target="y", cdf=True
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The ensemble's options, and its steps from a sample to a density."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,8 @@ from mixexp.estimators.regression_mixture import MAX_COLUMNS, RegressionMixture,
 from mixexp.estimators.sampled import Iterations
 from mixexp.support.errors import MixexpError
 from mixexp.support.progress import progress
+
+logger = logging.getLogger(__name__)
 
 # The kernel needs a few values of every column.
 FEWEST_FOR_KERNEL = 10
@@ -69,15 +72,16 @@ class Ensemble(ConditionalEstimator):
         return True
 
     def check(self, columns: Sequence[Column]) -> None:
-        check_order(self.order, columns)
-        if len(columns := [columns[j] for j in self._used(columns)]) > MAX_COLUMNS:
+        used = columns if self.target is None else [columns[j] for j in self.places(columns)]
+        if self.order is not None:
+            ordered = used if self.target is None else used[1:]
+            spare = {column.name for column in columns} - {column.name for column in ordered}
+            check_order([name for name in self.order if name not in spare], ordered)
+        if len(used) > MAX_COLUMNS:
             raise MixexpError(
-                f"The ensemble takes at most {MAX_COLUMNS} columns, not {len(columns)}. "
+                f"The ensemble takes at most {MAX_COLUMNS} columns, not {len(used)}. "
                 "Pick fewer, or use the estimator `mixture`."
             )
-
-    def _used(self, columns: Sequence[Column]) -> list[int]:
-        return list(range(len(columns))) if self.target is None else self.places(columns)
 
     def stored_bytes(self, columns: Sequence[Column]) -> int:
         return RegressionMixture(iterations=self.iterations, keep=self.keep, chains=self.chains).stored_bytes(
@@ -86,16 +90,13 @@ class Ensemble(ConditionalEstimator):
 
     def estimate(self, data: Data, seed: np.random.SeedSequence) -> Estimate:
         whole, rng, is_conditional = data, stream(seed, 0), self.target is not None
-        if is_conditional:
-            data = data.select(self.places(data.columns))
-            has_target = ~np.isnan(data.rows[:, 0])
-            data = Data(data.columns, data.rows[has_target], data.counts[has_target])
-            if complete_rows(data).n < 2:
-                require_complete_rows(data, "A fit of one conditional", 2)
+        data = self._rows_with_target(data) if is_conditional else data
         names = [column.name for column in data.columns]
-        aim = Aim.of(
-            data, [names.index(name) for name in self.order or () if name in names] or None, is_conditional
-        )
+        # A target that the order leaves out comes last all the same.
+        order = self.order and [
+            names.index(name) for name in dict.fromkeys([*self.order, *names]) if name in names
+        ]
+        aim = Aim.of(data, order or None, is_conditional)
         mixtures = Mixtures(data, aim)
         with progress("Fitting") as advance:
             has_kernel = (
@@ -119,6 +120,16 @@ class Ensemble(ConditionalEstimator):
         return replace(
             estimate, statistics=statistics | stability_statistics(whole, density, self.chains, draws)
         )
+
+    def _rows_with_target(self, data: Data) -> Data:
+        """The target, in first place, and the given columns, which may be missing."""
+        used = data.select(self.places(data.columns))
+        if complete_rows(used).n < 2:
+            require_complete_rows(used, "A fit of one conditional", 2)
+        kept = ~np.isnan(used.rows[:, 0])
+        if lost := used.counts[~kept].sum():
+            logger.warning("Rows left out because they lack the target: %s.", f"{lost:,}")
+        return Data(used.columns, used.rows[kept], used.counts[kept])
 
     def _run_chains(
         self, mixtures: Mixtures, pilots: Pilots, rng: np.random.Generator, advance: Callable[[float], None]

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from mixexp.columns import Column, Unordered
+from mixexp.columns import Column, Unordered, is_discrete
 from mixexp.data import distinct_rows
 from mixexp.density import Cdf
 from mixexp.estimators.conditional import Conditioned
 from mixexp.estimators.latent.density import LatentDensity, observed_means
 from mixexp.support.arrays import Floats, Integers, blocks, choose_in_groups
+
+# On a latent scale.
+REACH = 30.0
 
 
 class Normals(NamedTuple):
@@ -30,8 +33,19 @@ class LastColumn(Conditioned):
         self.coordinate = joint.coordinates[-1]
         self.firsts = joint.m.cumsum() - joint.m
 
+    def _within_reach(self, rows: Floats) -> Floats:
+        """Given values so far out that a conditional would lose its digits are drawn in."""
+        rows = rows.copy()
+        for each in self.joint.coordinates[:-1]:
+            if not (is_discrete(each.column) or each.is_gate):
+                rows[:, each.position] = rows[:, each.position].clip(*each.codes(np.array([-REACH, REACH])))
+        return rows
+
+    def log_conditional(self, rows: Floats) -> Floats:
+        return super().log_conditional(self._within_reach(rows))
+
     def _normals(self, rows: Floats) -> Normals:
-        states = rows[:, self.places]
+        states = self._within_reach(rows[:, self.places])
         states[:, 0] = np.nan
         return Normals(*map(np.vstack, zip(*self.joint.normals_of_last(states), strict=True)))
 
