@@ -69,3 +69,13 @@ def test_a_frozen_fit_of_format_2_keeps_its_missing_codes():
     ]
     asked = pd.DataFrame({"kids": [-9, 0], "union": [True, True]})
     assert fit.predict(asked)["estimate"].tolist() == pytest.approx([2 / 3, 1 / 3])
+
+
+@pytest.mark.parametrize("name", ["ensemble", "ensemble_target", "experts", "spline", "cosine"])
+def test_a_frozen_fit_of_format_3_still_gives_its_draws(name):
+    folder = FROZEN / "../version_3"
+    fit, expected = (
+        mixexp.load(folder / f"{name}.h5"),
+        json.loads((folder / "first_and_last_draws.json").read_text()),
+    )
+    np.testing.assert_allclose(fit.density.log_prob(fit.data.rows[:3])[[0, -1]], expected[name], rtol=1e-8)

@@ -1,4 +1,4 @@
-"""The Bayesian bootstrap (Rubin, 1981), which gives draws to an estimator that weights its rows."""
+"""The Bayesian bootstrap, which gives draws to an estimator that weights its rows."""
 
 import numpy as np
 from scipy.special import gammaincinv

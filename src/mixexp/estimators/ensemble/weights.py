@@ -120,7 +120,7 @@ def _varies_as_much(part: Data, whole: Data) -> bool:
 
 
 def stacked(log_probs: Floats, counts: Integers, families: int) -> tuple[Floats, Floats]:
-    """The weights of the best mixture of some fits (Yao and others, 2018), and its log probability of each row.
+    """The weights of the best mixture of some fits, and its log probability of each row.
 
     `log_probs` has shape (fits, rows). The families come first, and count one row more so that they never vanish.
     """

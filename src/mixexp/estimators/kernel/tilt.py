@@ -99,6 +99,6 @@ def tilted(smoothers: Sequence[Smoother], parameters: Mapping[str, Variable]) ->
                 smoother.column, smoother.name, smoother, rate, parameters[f"tilt_{j}"].values
             )
         elif isinstance(smoother, OffAtoms):
-            # A scale has unit variance, to which the kernel would add its own (West, 1993).
+            # A scale has unit variance, to which the kernel would add its own.
             changed[j] = replace(smoother, shrinkage=math.sqrt(max(1 - smoother.bandwidth(rate) ** 2, 0)))
     return changed

@@ -2,7 +2,7 @@
 
 A single normal regression on the earlier columns is the yardstick. It picks a column's spacing, and moves a
 discrete column's cut points until it reproduces their frequencies. A regressor's scores are those that explain
-most of the later columns, and one candidate is an optimal scaling (Breiman and Friedman, 1985).
+most of the later columns, and one candidate is an optimal scaling.
 """
 
 import math
