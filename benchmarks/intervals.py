@@ -23,7 +23,7 @@ DESIGNS = {
     "entry_exit": [("entrants", "market_size,firms"), ("exits", "market_size,firms")],
     "two_regimes": [("y", "x")],
 }
-ESTIMATORS = (mixexp.Mixture(), mixexp.RegressionMixture())
+ESTIMATORS = (mixexp.Mixture(), mixexp.RegressionMixture(), mixexp.Ensemble())
 
 
 def covered(fit: mixexp.Fit, truth: mixexp.Truth, rows: np.ndarray, target: str, given: str) -> float:
