@@ -60,6 +60,17 @@ def without_the_root_of_h(specs, weights):
     ], weights
 
 
+def test_a_wrong_prior_of_the_gates_is_caught():
+    def mistake(specs, weights):
+        *gates, _ = without_the_root_of_h(specs, weights)[0]
+        return [*gates, specs[-1]], weights
+
+    plain = PlainExperts(("continuous", "continuous"), 8, 3, degree=1)
+    assert "shared 0" in joint.failures(
+        joint.run(plain, Moves(gate_steps=3), 1000, iterations=25, told=mistake)
+    )
+
+
 def without_tau1(specs, weights):
     return specs, weights._replace(tau1=0.0)
 

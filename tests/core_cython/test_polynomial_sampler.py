@@ -12,7 +12,7 @@ from scipy.stats import norm
 from mixexp.columns import Continuous
 from mixexp.data import Data
 from mixexp.diagnostics.convergence import ess_and_rhat
-from mixexp.estimators.polynomial.basis import Covariates, list_terms
+from mixexp.estimators.polynomial.basis import FAMILIES, Covariates, list_terms
 from mixexp.estimators.polynomial.chain import BasisValues, SeriesChain, TermPrior
 from mixexp.estimators.polynomial.model import SeriesModel
 from mixexp.estimators.polynomial.target import Linear
@@ -26,7 +26,11 @@ def problem(n, degree, seed, tensor=False):
     rows = np.column_stack([np.tanh(0.4 * x + 0.3 + 0.6 * rng.normal(size=n)), x])
     data = Data.from_rows(COLUMNS, rows, 1 + (np.arange(n) % 5 == 0))
     terms = list_terms(COLUMNS, degree, tensor, 1000)
-    return data, terms, BasisValues(SeriesModel(Linear(-1, 1), Covariates.of(data), terms), data)
+    return (
+        data,
+        terms,
+        BasisValues(SeriesModel(Linear(-1, 1), Covariates.of(data), terms, FAMILIES["legendre"]), data),
+    )
 
 
 def plain(data, terms, a):
@@ -59,7 +63,9 @@ def test_the_information_is_the_variance_of_the_score():
     expected, x = np.zeros((6, 6)), 0.3
     for y, weight in zip(*np.polynomial.legendre.leggauss(10), strict=True):
         data = Data.from_rows(COLUMNS, np.array([[y, x]]))
-        design = BasisValues(SeriesModel(Linear(-1, 1), Covariates.of(data), terms), data)
+        design = BasisValues(
+            SeriesModel(Linear(-1, 1), Covariates.of(data), terms, FAMILIES["legendre"]), data
+        )
         series = design.series(positive=False)
         value, score = series.move_to(a, every)
         expected += weight * np.exp(value) * np.outer(score, score)

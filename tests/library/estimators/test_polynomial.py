@@ -121,7 +121,7 @@ def test_wrong_requests_are_refused(options, message):
 
 def test_a_target_that_is_a_function_of_the_covariates_is_refused():
     x = np.linspace(0.01, 0.99, 50)
-    data = Data.from_rows(TwoRegimesTruth.columns, np.column_stack([3 * x**2, x]))
+    data = Data.from_rows(TwoRegimesTruth().columns, np.column_stack([3 * x**2, x]))
     with pytest.raises(MixexpError, match="exactly"):
         fit(data)
 
