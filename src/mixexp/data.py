@@ -51,6 +51,14 @@ class Data:
         """The positions of the rows at so many evenly spaced quantiles of the sorted sample."""
         return np.searchsorted(self.counts.cumsum(), (np.arange(count) + 0.5) * self.n / count)
 
+    @property
+    def missing_values(self) -> int:
+        return int(np.isnan(self.rows).sum(axis=1) @ self.counts)
+
+    def with_counts(self, counts: Integers) -> Self:
+        """A part of the sample: each distinct row so many times, and without those that get none."""
+        return type(self)(self.columns, self.rows[counts > 0], counts[counts > 0])
+
     def tally(self, j: int) -> tuple[Floats, Floats]:
         """A column's distinct observed codes, and how often each occurs."""
         seen = ~np.isnan(self.rows[:, j])

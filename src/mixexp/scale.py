@@ -270,3 +270,7 @@ def scales(column: Numeric, values: Floats, counts: Floats) -> list[tuple[Scale,
         for scale in fitted
     ]
     return sorted(zip(fitted, evidence, strict=True), key=lambda pair: -pair[1])
+
+
+def likeliest_scale(column: Numeric, values: Floats, counts: Floats) -> Scale:
+    return scales(column, values, counts)[0][0]

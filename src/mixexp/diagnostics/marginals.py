@@ -63,7 +63,7 @@ def _marginal(density: Density, data: Data, j: int, simulated: Floats | None) ->
     if given and len(data.rows) > CONDITIONAL_ROWS:
         # Both sides of the comparison use the same rows, so thinning them adds no error of its own.
         chosen = np.random.default_rng(0).multivariate_hypergeometric(data.counts, CONDITIONAL_ROWS)
-        data = Data(data.columns, data.rows[chosen > 0], chosen[chosen > 0])
+        data = data.with_counts(chosen)
     if given:
         states = without(data.rows, [j])[data.spread(SIMULATED_ROWS)]
         drawn = density.complete(states, np.random.default_rng(0))

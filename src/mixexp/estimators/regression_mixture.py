@@ -118,7 +118,7 @@ class RegressionMixture(MixtureBase):
         return min(4 * d, 40, 1 + data.n // (d + 1))
 
     def imputed_values(self, data: Data) -> int:
-        return int(np.isnan(data.rows).sum(axis=1) @ data.counts)
+        return data.missing_values
 
     def nanoseconds_per_value(self, columns: Sequence[Column]) -> float:
         return 1.8 + 0.05 * self.degree * len(columns)

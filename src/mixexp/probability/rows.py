@@ -78,7 +78,7 @@ def informative(density: Density, data: Data) -> Data:
     if density.only is None:
         return data
     kept = ~np.isnan(data.rows[:, positions(data.columns, [density.only.target])[0]])
-    return Data(data.columns, data.rows[kept], data.counts[kept])
+    return data.with_counts(data.counts * kept)
 
 
 def typical_states(data: Data, given: Sequence[int], most: int) -> Data:

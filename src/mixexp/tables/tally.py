@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mixexp.columns import Numeric
-from mixexp.scale import scales
+from mixexp.scale import likeliest_scale
 from mixexp.support.arrays import Floats
 from mixexp.tables.raw_column import MAX_EXACT, RawColumn
 
@@ -118,6 +118,6 @@ class Tally(NamedTuple):
             return False
         if np.diff(pairs).min() > WILD_ANYWAY * (rest[-1] - rest[0]):
             return True
-        bend = scales(Numeric(name=""), rest, np.ones(len(rest)))[0][0].bend
+        bend = likeliest_scale(Numeric(name=""), rest, np.ones(len(rest))).bend
         line = bend._replace(low=-np.inf, high=np.inf).to_line
         return bool(np.diff(line(pairs)).min() > (4 + 400 / len(rest)) * line(rest).std())

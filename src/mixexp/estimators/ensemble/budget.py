@@ -47,7 +47,7 @@ class Workload:
     def __init__(self, data: Data) -> None:
         self.n, self.d = data.n, len(data.columns)
         self.halvings = halvings_of(data.n, SMALLEST_SUBSAMPLE)
-        self.imputed = int(np.isnan(data.rows).sum(axis=1) @ data.counts)
+        self.imputed = data.missing_values
         self.listed = min(data.n, len(data.rows) + self.imputed)
         self.levels = np.array([len(data.tally(j)[0]) for j in range(self.d)])
         self.is_latent = np.array([not isinstance(column, Unordered) for column in data.columns])

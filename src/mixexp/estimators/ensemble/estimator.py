@@ -129,7 +129,7 @@ class Ensemble(ConditionalEstimator):
         kept = ~np.isnan(used.rows[:, 0])
         if lost := used.counts[~kept].sum():
             logger.warning("Rows left out because they lack the target: %s.", f"{lost:,}")
-        return Data(used.columns, used.rows[kept], used.counts[kept])
+        return used.with_counts(used.counts * kept)
 
     def _run_chains(
         self, mixtures: Mixtures, pilots: Pilots, rng: np.random.Generator, advance: Callable[[float], None]

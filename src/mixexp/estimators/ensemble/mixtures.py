@@ -150,9 +150,7 @@ class Mixtures:
 
 
 def _moves(data: Data) -> Moves:
-    on_counts = data.n > ROWS_PER_DISTINCT_FOR_COUNTS * (
-        len(data.rows) + RegressionMixture().imputed_values(data)
-    )
+    on_counts = data.n > ROWS_PER_DISTINCT_FOR_COUNTS * (len(data.rows) + data.missing_values)
     return Moves(on_counts, split_merges=1, birth_deaths=1, resplits=3 * on_counts)
 
 

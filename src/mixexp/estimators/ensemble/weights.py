@@ -50,7 +50,7 @@ def run_pilots(
     is_scored = ~(np.isnan(data.rows).any(axis=1) & aim.is_conditional)
     scores, counts, m = [], [], []
     for held in islice(held_out_counts(data.counts, _twins(data), folds, rng), used):
-        training = Data(data.columns, data.rows[held < data.counts], (data.counts - held)[held < data.counts])
+        training = data.with_counts(data.counts - held)
         held = held * is_scored
         if not (held.any() and _varies_as_much(training, data)):
             continue

@@ -139,8 +139,7 @@ def thinned(data: Data, most: int, rng: np.random.Generator) -> Data:
         return data
     sizes, rows = np.unique(data.counts, return_counts=True)
     share = math.exp(brentq(lambda log: float(rows @ (1 - (-math.expm1(log)) ** sizes)) - most, -60, 0))
-    counts = rng.binomial(data.counts, share)
-    return Data(data.columns, data.rows[counts > 0], counts[counts > 0])
+    return data.with_counts(rng.binomial(data.counts, share))
 
 
 def search(

@@ -16,7 +16,7 @@ from mixexp.estimators.kernel.imputation import completions
 from mixexp.estimators.kernel.product import Centres
 from mixexp.estimators.kernel.smoothers import Smoother, WhichAtom, smoothers_of
 from mixexp.estimators.missing import complete_rows, require_complete_rows
-from mixexp.scale import Scale, scales
+from mixexp.scale import Scale, likeliest_scale
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 
@@ -135,7 +135,7 @@ class Kernel(ConditionalEstimator):
 
 def scales_of(data: Data) -> dict[int, Scale]:
     numeric = [(j, column) for j, column in enumerate(data.columns) if isinstance(column, Numeric)]
-    return {j: scales(column, *data.tally(j))[0][0] for j, column in numeric}
+    return {j: likeliest_scale(column, *data.tally(j)) for j, column in numeric}
 
 
 def completed(

@@ -1,7 +1,7 @@
 """Starts a chain of the core on a sample, and leads it up to a large one through subsamples."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -116,8 +116,7 @@ class LatentChain:
     def _enter_stage(self, halvings: int, state: ChainState) -> None:
         data, model = self.data, self.model
         if halvings:
-            counts = self.rng.binomial(data.counts, 0.5**halvings)
-            data = replace(data, rows=data.rows[counts > 0], counts=counts[counts > 0])
+            data = data.with_counts(self.rng.binomial(data.counts, 0.5**halvings))
         moves = self.moves(data)
         rows = model.core_rows(data, self.rng)
         self.core = Chain(model.specs, rows, model.weight_prior, moves, state, self.rng)

@@ -20,7 +20,7 @@ from mixexp.columns import (
 from mixexp.core_cython.mixture.spec import FAR, Regressor
 from mixexp.data import Data
 from mixexp.estimate import Variable
-from mixexp.scale import Scale, scales
+from mixexp.scale import Scale, likeliest_scale
 from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.errors import MixexpError
 
@@ -215,7 +215,7 @@ def plain_coordinate(data: Data, j: int) -> Coordinate:
         return Coordinate(column, j)
     moments = line_moments(data, j)
     if isinstance(column, Numeric):
-        return Coordinate(column, j, scale_numbers=scales(column, *data.tally(j))[0][0].numbers())
+        return Coordinate(column, j, scale_numbers=likeliest_scale(column, *data.tally(j)).numbers())
     return Coordinate(column, j, *moments)
 
 
