@@ -3,9 +3,11 @@
 import importlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -79,9 +81,10 @@ class Entry(NamedTuple):
 class Choice(NamedTuple):
     """One point of an entry's grid."""
 
+    entry: Entry
     label: str
     model: type[Kind]
-    heading: Heading
+    kind: str
     options: dict[str, Any]
 
 
@@ -98,56 +101,74 @@ def entries_of(section: str, written: Any, source: Source) -> list[Entry]:
     ]
 
 
-def choices(entry: Entry, source: Source) -> Iterator[Choice]:
+def choices(entries: Sequence[Entry], source: Source) -> list[Choice]:
+    """Every point of a section. A label names an input file by as little of its path as tells it apart."""
+    points: list[tuple[Entry, Heading, type[Kind], grids.Point]] = []
+    paths: set[str] = set()
+    for entry in entries:
+        heading, model, grid = _grid(entry, source)
+        for point in grid:
+            points.append((entry, heading, model, point))
+            _with_paths(model, point.value, paths.add)
+        if len(points) > grids.MAX_POINTS:
+            raise MixexpError(f"{entry.place(source)}: a config holds at most {grids.MAX_POINTS:,} of these.")
+    names, found = _shortest_names(paths), []
+    for entry, heading, model, point in points:
+        shown = point._replace(value=_with_paths(model, point.value, names.get))
+        label = grids.label(model, heading.kind, heading.label, shown)
+        found.append(Choice(entry, label, model, heading.kind, point.value))
+    return found
+
+
+def _grid(entry: Entry, source: Source) -> tuple[Heading, type[Kind], list[grids.Point]]:
     # Without a kind, every key goes to the heading, which then names the misspelt one.
     options = {key: value for key, value in entry.written.items() if key not in Heading.model_fields}
     rest = {key: value for key, value in entry.written.items() if key not in options}
     heading = build(Heading, rest if "kind" in rest else entry.written, lambda at: entry.place(source, at))
     try:
         model = find_class(heading.kind, *SECTIONS[str(entry.keys[0])])
-        points = grids.expand(model, options)
+        return heading, model, grids.expand(model, options)
     except grids.GridError as error:
         raise MixexpError(f"{entry.place(source, error.keys)}: {error}") from None
     except MixexpError as error:
         raise MixexpError(f"{entry.place(source, ('kind',))}: {error}") from None
-    for point in points:
-        yield Choice(grids.label(model, heading.kind, heading.label, point), model, heading, point.value)
+
+
+def _with_paths(annotation: Any, value: Any, change: Callable[[str], object]) -> Any:
+    """The value with each of the paths in it changed."""
+    if isinstance(value, dict):
+        return {key: _with_paths(inner(annotation, key), item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_paths(inner(annotation, i), item, change) for i, item in enumerate(value)]
+    return change(value) if isinstance(value, str) and Path in members(annotation) else value
+
+
+def _shortest_names(paths: Collection[str]) -> dict[str, str]:
+    endings = {path: [path.split("/", cuts)[-1] for cuts in range(path.count("/"), -1, -1)] for path in paths}
+    uses = Counter(ending for own in endings.values() for ending in own)
+    return {path: next((end for end in own if end and uses[end] == 1), path) for path, own in endings.items()}
 
 
 def build_section(entries: list[Entry], source: Source) -> dict[str, Any]:
     """Every point of every entry, validated, by its label."""
     built: dict[str, Kind] = {}
-    for entry in entries:
-        for choice in choices(entry, source):
-            if choice.label in built:
-                raise MixexpError(
-                    f"{entry.place(source)}: '{choice.label}' is there twice. Remove or relabel one."
-                )
-            if len(built) == grids.MAX_POINTS:
-                raise MixexpError(
-                    f"{entry.place(source)}: a config holds at most {grids.MAX_POINTS:,} of these."
-                )
-            built[choice.label] = _build(choice, entry, source)
+    for choice in choices(entries, source):
+        if choice.label in built:
+            raise MixexpError(
+                f"{choice.entry.place(source)}: '{choice.label}' is there twice. Remove or relabel one."
+            )
+        built[choice.label] = _build(choice, source)
     return built
 
 
-def _build(choice: Choice, entry: Entry, source: Source) -> Kind:
-    def anchored(annotation: Any, value: Any, keys: Keys) -> Any:
-        """The value with the paths in it made absolute, starting from the config's folder."""
-        if isinstance(value, dict):
-            return {key: anchored(inner(annotation, key), item, (*keys, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [anchored(inner(annotation, i), item, (*keys, i)) for i, item in enumerate(value)]
-        if isinstance(value, str) and Path in members(annotation):
-            return source.locate(value)
-        return value
-
-    with blaming(entry.place(source)):
-        options = anchored(choice.model, choice.options, ())
+def _build(choice: Choice, source: Source) -> Kind:
+    place = partial(choice.entry.place, source)
+    with blaming(place()):
+        options = _with_paths(choice.model, choice.options, source.locate)
     try:
-        return build(choice.model, options, lambda at: entry.place(source, at), beside=["label"])
+        return build(choice.model, options, place, beside=["label"])
     except (TypeError, PydanticUserError) as error:  # a user's class that lacks a method, say
-        raise MixexpError(f"{entry.place(source)}: cannot make a '{choice.heading.kind}': {error}") from error
+        raise MixexpError(f"{place()}: cannot make a '{choice.kind}': {error}") from error
 
 
 @contextmanager

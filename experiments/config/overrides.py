@@ -2,7 +2,7 @@
 
 import re
 
-from mixexp.experiments.config.entries import Entry, Source, choices
+from mixexp.experiments.config.entries import Choice, Entry, Source, choices
 from mixexp.options.validation import parse_setting, replaced
 from mixexp.support.errors import MixexpError, suggest
 
@@ -10,11 +10,10 @@ from mixexp.support.errors import MixexpError, suggest
 def override(entries: list[Entry], text: str, source: Source) -> list[Entry]:
     """Apply `LABEL.KEY=VALUE`. A label comes before a point of a grid, and that before a whole kind."""
     rest = text.partition(".")[2]
-    points = [(entry, choice) for entry in entries for choice in choices(entry, source)]
-    split = [Entry(entry.keys, _one_point(entry, choice.label, choice.options)) for entry, choice in points]
+    points = choices(entries, source)
     namings = [
         (entries, [str(entry.written.get("label", "")) for entry in entries]),
-        (split, [choice.label for _, choice in points]),
+        (list(map(_as_entry, points)), [choice.label for choice in points]),
         (entries, [str(entry.written["kind"]) for entry in entries]),
     ]
     for candidates, names in namings:
@@ -29,16 +28,13 @@ def override(entries: list[Entry], text: str, source: Source) -> list[Entry]:
     known = dict.fromkeys(name for _, names in reversed(namings) for name in names if name)
     raise MixexpError(
         f"--set {text}: write {entries[0].keys[0]}.LABEL.OPTION=VALUE with a label or kind of {source.path}. "
-        + suggest(re.split(r"\.(?!\d)", rest)[0], list(known)[:20])
+        + suggest(re.split(r"\.(?!\d)", rest)[0], known)
     )
 
 
-def _one_point(entry: Entry, label: str, options: dict[str, object]) -> dict[str, object]:
-    return {
-        "kind": entry.written["kind"],
-        **({"label": label} if "label" in entry.written else {}),
-        **options,
-    }
+def _as_entry(choice: Choice) -> Entry:
+    label = {"label": choice.label} if "label" in choice.entry.written else {}
+    return Entry(choice.entry.keys, {"kind": choice.kind, **label, **choice.options})
 
 
 def _set(entry: Entry, setting: str, text: str, source: Source) -> Entry:

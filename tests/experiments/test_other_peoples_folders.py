@@ -10,7 +10,7 @@ from types import ModuleType
 import h5py
 import pandas as pd
 import pytest
-from runs import TOY, InProcess, errors_of, finish, invoke, rows, start, write_config
+from runs import TOY, InProcess, errors_of, finish, fit_files, invoke, rows, start, write_config
 
 import mixexp
 from mixexp.experiments.storage.environment import this_environment
@@ -320,3 +320,25 @@ def test_all_that_is_stored_as_json_is_json():
     for text in texts:
         json.loads(text, parse_constant=pytest.fail)
     assert pd.isna(mixexp.load(path).estimate.statistics["m_rhat"])
+
+
+def test_a_default_label_has_as_much_of_a_path_as_tells_files_apart():
+    paths = [str(Path("data/long/way/u.csv").absolute()), "data/t.csv", "a/old/t.csv", "b/old/t.csv", "t.csv"]
+    for number, path in enumerate(map(Path, paths)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("y\n1\n" + "2\n" * (1 + number))
+    population = [{"kind": "table", "path": paths[:2]}, *({"kind": "table", "path": p} for p in paths[2:])]
+    write_config(Path(), population=population, estimators="frequency", replicates=1)
+    command("run", "toy.yaml", "--set", "population.table path=u.csv.columns=[y]")
+    labels = [row["population"].removeprefix("table path=") for row in rows(OUT / "errors.csv")]
+    assert labels == ["u.csv columns=y", *paths[1:]]
+
+
+def test_a_folder_whose_label_holds_the_whole_path_resumes_with_no_fit_to_do():
+    write_config(Path(), population=TABLE | {"label": "table path=data/t.csv"})
+    command("run", "toy.yaml")
+    before, files = errors_of(OUT), fit_files(OUT)
+    assert " 0 to do now" in command("run", OUT / "config.yaml").stderr and errors_of(OUT) == before
+    write_config(Path(), population={"kind": "table", "path": "data/t.csv"})
+    assert " 0 to do now" in command("run", "toy.yaml").stderr and fit_files(OUT) == files
+    assert errors_of(OUT) == before.replace(b"data/t.csv", b"t.csv") != before

@@ -1,7 +1,9 @@
 """Errors that are the user's to mend. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+MOST_CHOICES = 30
 
 
 class MixexpError(Exception):
@@ -25,7 +27,12 @@ class MixexpError(Exception):
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:
-    """The remedy for an unknown name: the nearest valid one, or else all of them."""
+    """The remedy for an unknown name: the nearest valid one, or else a list of them."""
     choices = list(valid)
     nearest = difflib.get_close_matches(str(name), choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {listed(choices, MOST_CHOICES)}."
+
+
+def listed(texts: Sequence[str], most: int = 10) -> str:
+    """For a message. Of more than so many, only the first few and the last two."""
+    return ", ".join(texts if len(texts) <= most else [*texts[: most - 6], "...", *texts[-2:]])
