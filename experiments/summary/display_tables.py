@@ -115,12 +115,13 @@ def slope_tables(study: Study, wanted: Wanted = ()) -> Iterator[DisplayTable]:
         rows: dict[tuple[Group, str], Row] = {}
         for fitted in slopes.to_dict("records"):
             row = rows.setdefault((fitted["group"], fitted["estimator"]), {})
-            row[fitted["metric"]] = with_error(fitted["slope"], fitted["mcse"], "+")
+            # An error that n does not move has a slope of rounding alone.
+            row[fitted["metric"]] = with_error(round(fitted["slope"], 10), round(fitted["mcse"], 10), "+")
         if not rows:
             continue
         note, theory = ERRORS_NOTE, slopes[slopes["sizes"] == slopes["sizes"].max()]["minimax_slope"]
         if theory.nunique() == 1:
-            note = f"The minimax rate of l1 has slope {theory.max():.3f} over these sample sizes. {note}"
+            note = f"The minimax rate of l1 has slope {theory.max():z.3f} over these sample sizes. {note}"
         if slopes["sizes"].min() < len(family.sizes):
             note += " Some slopes rest on only a part of the sample sizes (see slopes.csv)."
         yield _stacked(whole, f"Slope of log mean error on log n: {family.name}", rows, note)
@@ -235,7 +236,7 @@ def _won(share: float, pairs: int) -> str:
 
 
 def _count(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:.0f}"
+    return "" if math.isnan(value) else f"{value:.0f}" if abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _figure(value: float, digits: int) -> str:

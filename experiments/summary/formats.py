@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rich.box import Box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
 RULE_UNDER_HEADER = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
+MOST_ZEROS = 8
 LATEX_WIDTH = 78
 LATEX_ROWS = 40
 LATEX_ESCAPES = {
@@ -48,7 +50,7 @@ class DisplayTable:
 
     def widths(self) -> list[int]:
         columns = zip(self.header, *self.rows, strict=True)
-        return [max(len(line) for text in column for line in text.split("\n")) for column in columns]
+        return [max(cell_len(line) for text in column for line in text.split("\n")) for column in columns]
 
     def narrowed(self, width: int) -> Iterator["DisplayTable"]:
         """The same table in pieces of at most this width, each of which repeats the keys."""
@@ -78,11 +80,11 @@ def with_error(value: float, error: float, sign: str = "") -> str:
         return ""
     if math.isinf(value):
         return "∞"
-    if not error > 1e-12 * abs(value):
-        return f"{value:{sign}.3g}" + ("" if math.isnan(error) else " (0)")
+    if not 1e-12 * abs(value) < error < math.inf:
+        return f"{value:{sign}z.3g}" + ("" if math.isnan(error) else " (∞)" if math.isinf(error) else " (0)")
     decimals = -math.floor(math.log10(error / 3))
-    shown = max(decimals, 0)
-    return f"{round(value, decimals):{sign}.{shown}f} ({round(error, decimals):.{shown}f})"
+    form = ".6g" if abs(decimals) > MOST_ZEROS else f".{max(decimals, 0)}f"
+    return f"{round(value, decimals):{sign}z{form}} ({round(error, decimals):{form}})"
 
 
 def as_text(table: DisplayTable) -> str:

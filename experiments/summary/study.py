@@ -13,7 +13,7 @@ from mixexp.experiments.summary.groups import families_of, groups_of
 from mixexp.experiments.summary.performance import Measure
 from mixexp.experiments.summary.statistics import Mean, Paired, Precision, mean_of, paired, slopes
 from mixexp.experiments.summary.stored_sketches import StoredSketches
-from mixexp.support.errors import MixexpError, suggest
+from mixexp.support.errors import MixexpError, listed, suggest
 
 DEFAULT_PRECISION = Precision(0.01, relative=True)
 
@@ -138,7 +138,7 @@ class Study:
         matches = [label for label in labels if set(wanted.split()) <= set(label.split())]
         if len(matches) == 1:
             return matches[0]
-        remedy = f"Choose from: {', '.join(matches)}." if matches else suggest(wanted, labels)
+        remedy = f"Choose from: {listed(matches)}." if matches else suggest(wanted, labels)
         raise MixexpError(f"The baseline '{wanted}' is not one estimator of {self.path}. {remedy}")
 
 

@@ -236,6 +236,11 @@ def is_discrete(column: Column) -> bool:
     return isinstance(column, Levelled | Count)
 
 
+def is_whole(column: Column) -> bool:
+    """Whether its codes are whole numbers that stand for themselves."""
+    return isinstance(column, Count) or (isinstance(column, Numeric) and column.whole)
+
+
 def atoms_of(column: Column) -> Floats:
     """The values at which a column with a density has a point mass."""
     if isinstance(column, Semicontinuous):

@@ -15,7 +15,7 @@ from summary_estimators import SHRUNK, run_of
 
 import mixexp
 from mixexp.cli.main import main
-from mixexp.experiments.summary.formats import with_error
+from mixexp.experiments.summary.formats import DisplayTable, with_error
 from mixexp.experiments.summary.statistics import Precision, paired, slope
 
 AWKWARD = ["<b>", "a_b & 5%", "$x", "=1+1", "[1] *|\\ ~γ^ --{#", "_a $x^$", "NA"]
@@ -233,6 +233,10 @@ def test_figures_of_conditional_densities_and_sample_sizes(tmp_path):
         (1234.5, 67, "1230 (70)"),
         (0.80912, math.nan, "0.809"),
         (0.25, 0, "0.25 (0)"),
+        (-0.0001, 0.004, "0.000 (0.004)"),
+        (1.234e-17, 4.2e-19, "1.23e-17 (4e-19)"),
+        (1.234e23, 4.2e21, "1.23e+23 (4e+21)"),
+        (1e200, math.inf, "1e+200 (∞)"),
         (math.nan, math.nan, ""),
     ],
 )
@@ -244,3 +248,17 @@ def test_digits_match_the_precision(value, error, text):
 def test_rounding_is_small_beside_the_standard_error(value, error):
     shown, shown_error = map(float, with_error(value, error).replace("(", "").rstrip(")").split())
     assert max(abs(shown - value), abs(shown_error - error)) <= error / 5.99
+
+
+def test_a_slope_of_rounding_alone_prints_as_zero(tmp_path):
+    (tmp_path / "errors.csv").write_text(
+        "population,n,replicate,estimator,l1\n"
+        + "".join(f"p,{n},{r},flat,{0.3 + r % 2 * 1e-16!r}\n" for n in (50, 200, 900) for r in (1, 2, 3))
+    )
+    slopes = summarize(tmp_path, "--no-figures").stdout.partition("Slope of")[2]
+    assert re.search(r"flat +\+0 \(0\)\n", slopes)
+
+
+def test_wide_characters_count_twice_when_a_table_is_cut():
+    table = DisplayTable("", ["", "a", "b"], [["工资" * 5, "1" * 10, "2" * 10]])
+    assert [len(list(table.narrowed(width))) for width in (43, 44)] == [2, 1]

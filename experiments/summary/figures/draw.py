@@ -2,17 +2,15 @@
 
 import io
 import logging
-import warnings
 from collections.abc import Iterator
 from itertools import chain
-
-import matplotlib
 
 from mixexp.experiments.summary.figures import errors, estimates, fits, options
 from mixexp.experiments.summary.figures.style import SETTINGS, Picture, suffixes
 from mixexp.experiments.summary.groups import Family
 from mixexp.experiments.summary.study import Study
 from mixexp.support.errors import MixexpError
+from mixexp.support.figures import styled
 from mixexp.support.files import write_whole
 
 logger = logging.getLogger(__name__)
@@ -29,8 +27,7 @@ def write_figures(study: Study) -> list[tuple[str, str, bytes]]:
     except OSError as error:
         raise MixexpError(f"Cannot make {folder}: {error.strerror}. Move what is in its way.") from error
     written = []
-    with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with styled(SETTINGS):
         for name, caption, figure in _pictures(study):
             if caveat := _caveat(study):
                 figure.suptitle(f"{figure.get_suptitle()}\n({caveat})")

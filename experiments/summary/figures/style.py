@@ -14,20 +14,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from mixexp.support.arrays import Floats
 
-SETTINGS: dict[Any, Any] = {
-    "text.parse_math": False,  # a label such as $x is text
-    "text.usetex": False,
+SETTINGS = {
     "font.size": 9,
     "axes.titlesize": 9,
     "figure.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
     "legend.handlelength": 3.2,
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
     "figure.dpi": 150,
-    "pdf.fonttype": 42,  # journals refuse the default, Type 3
 }
 # Okabe and Ito's palette for the colour-blind, without its yellow, which vanishes in grey.
 COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")

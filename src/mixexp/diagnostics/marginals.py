@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc
 
-from mixexp.columns import Levelled, atoms_of, is_discrete, positions
+from mixexp.columns import Levelled, atoms_of, bins_of, is_discrete, positions
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.probability.conditionals import Target
@@ -15,7 +15,7 @@ from mixexp.probability.rows import keeping, log_mean_probs, required_columns, t
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode
-from mixexp.tables.raw_column import spell
+from mixexp.tables.raw_column import brief, spell
 
 CELLS = 20
 MAX_COUNTS = 1000
@@ -76,7 +76,7 @@ def _marginal(density: Density, data: Data, j: int, simulated: Floats | None) ->
         edges = (
             column.codes() if isinstance(column, Levelled) else np.arange(min(values.max(), MAX_COUNTS) + 1)
         )
-        cells = [spell(value) for value in decode(column, edges).tolist()]
+        cells = list(map(brief if bins_of(column) else spell, decode(column, edges).tolist()))
         ends = np.full(len(cells) + 1, np.nan)
     else:
         edges = _edges(values, data, atoms_of(column))

@@ -33,7 +33,7 @@ def plot(marginals: pd.DataFrame, traces: Mapping[str, NDArray[Any]], path: Path
             _draw_posterior(axes.pop(0), name, traces[name])
         for panel, cells in zip(axes, groups, strict=True):
             _draw_marginal(panel, cells)
-        axes[0].legend(frameon=False)
+        axes[0].legend()
 
 
 def draw_trace(panel: Axes, name: str, chains: NDArray[Any], title: str, step: int = 1) -> None:

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.linalg import solve_banded
 from scipy.optimize import brentq
 
-from mixexp.columns import Column, bins_of, is_discrete, numbers_of
+from mixexp.columns import Column, bins_of, is_discrete, is_whole, numbers_of
 from mixexp.data import Data
 from mixexp.density import Density, grid_rows
 from mixexp.entry_game import FIRST_VALUES, NAMES, Rivals, Rules, fee_cdf, market_moves, profits, rivals
@@ -100,7 +100,7 @@ def _places(columns: tuple[Column, ...]) -> list[int]:
 def _codes(data: Data, j: int, values: Floats) -> Floats:
     """Of the values that the rules allow, NaN where the column cannot take one."""
     column = data.columns[j]
-    if bins_of(column) or not (is_discrete(column) or getattr(column, "whole", False)):
+    if bins_of(column) or not (is_discrete(column) or is_whole(column)):
         raise MixexpError(f"entry_exit_costs needs whole numbers in '{column.name}'. Fit it as ordered.")
     codes = codes_of(column, values)
     if len(outside := np.setdiff1d(data.tally(j)[0], codes)):

@@ -8,12 +8,12 @@ from pydantic import field_validator
 
 from mixexp.columns import (
     Column,
-    Count,
     Ordered,
     Unordered,
     atoms_of,
     bins_of,
     is_discrete,
+    is_whole,
     numbers_of,
     positions,
 )
@@ -111,7 +111,7 @@ def _chance(target: Target, states: Floats, relation: str, value: Any) -> Answer
     if isinstance(column, Ordered | Unordered):
         return target.expected(states, _levels_in(column, relation, value))
     number = _number(column.name, value)
-    if isinstance(column, Count) or getattr(column, "whole", False):
+    if is_whole(column):
         limits = np.array([np.ceil(number) - 1, np.floor(number)])
     else:
         limits = np.array([np.nextafter(number, -np.inf) if number in atoms_of(column) else number, number])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import reprlib
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NoReturn
@@ -48,15 +50,12 @@ class DirectEstimator(Estimator):
             numbers = np.asarray(value, float).ravel().tolist()
             if len(numbers) not in (1, 3) or numbers[len(numbers) // 2] > numbers[-1]:
                 raise MixexpError(
-                    f"{self.kind} must return {{name: estimate}} or {{name: (estimate, lower, upper)}}, not {found!r}."
+                    f"{self.kind} must return {{name: estimate}} or {{name: (estimate, lower, upper)}}, "
+                    f"not {reprlib.repr(found)}."
                 )
+            estimate, *ends = numbers
             # An interval may be unbounded, as one that is robust to weak instruments is.
-            checked[str(name)] = [
-                numbers[0] if abs(numbers[0]) < np.inf else np.nan,
-                *numbers[1:],
-                np.nan,
-                np.nan,
-            ][:3]
+            checked[str(name)] = [estimate if math.isfinite(estimate) else np.nan, *(ends or [np.nan] * 2)]
         return checked
 
     def estimate(self, data: Data, seed: np.random.SeedSequence) -> NoReturn:

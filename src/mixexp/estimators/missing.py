@@ -7,7 +7,7 @@ import numpy as np
 
 from mixexp.data import Data, distinct_rows
 from mixexp.support.arrays import Booleans, Integers
-from mixexp.support.errors import MixexpError
+from mixexp.support.errors import MixexpError, listed
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def require_complete_rows(data: Data, user: str, least: int) -> Data:
     """The complete rows, with a warning if that leaves some out. `user` starts the messages."""
     complete = complete_rows(data)
     if complete.n < least:
-        names = ", ".join(column.name for column in data.columns)
+        names = listed([column.name for column in data.columns])
         raise MixexpError(
             f"{user} needs at least {least} rows with a value in each of {names}, and has {complete.n}. "
             "Give more rows, or leave out the columns that are mostly missing."

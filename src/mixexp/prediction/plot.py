@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
@@ -13,7 +12,7 @@ from mixexp.prediction.request import Request
 from mixexp.support.errors import MixexpError
 from mixexp.support.figures import drawing, format_of
 from mixexp.tables.encoding import encode
-from mixexp.tables.raw_column import RawColumn, match_name, spell, to_number
+from mixexp.tables.raw_column import RawColumn, brief, match_name, spell
 
 MAX_LINES = 10
 MAX_ROWS = 100_000
@@ -68,7 +67,7 @@ def _draw(table: pd.DataFrame, columns: Sequence[Column], request: Request, path
         for index, ((state, line), style) in enumerate(zip(lines, cycle(["-", "--", ":", "-."]))):
             x = places.loc[line.index].sort_values()
             line = line.loc[x.index]
-            label = ", ".join(f"{key} = {_brief(value)}" for key, value in zip(keys, state, strict=True))
+            label = ", ".join(f"{key} = {brief(value)}" for key, value in zip(keys, state, strict=True))
             y, lower, upper = (pd.to_numeric(line[name], errors="coerce") for name in ours[:3])
             if y.isna().any():
                 raise MixexpError("The quantiles are labels, which cannot be drawn. Plot the CDF instead.")
@@ -91,24 +90,16 @@ def _draw(table: pd.DataFrame, columns: Sequence[Column], request: Request, path
             panel.set_xticks(ticks, [spell(value) for value in table[header].loc[ticks.index]])
         elif (places % 1 == 0).all():
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        fixed = [f"{name} = {_brief(table[name].iloc[0])}" for j, name in headers.items() if j not in varying]
+        fixed = [f"{name} = {brief(table[name].iloc[0])}" for j, name in headers.items() if j not in varying]
         panel.set(xlabel=column.name, ylabel=_quantity(columns, request, is_density), title=", ".join(fixed))
         if keys:
-            panel.legend(frameon=False)
-
-
-def _brief(value: object) -> str:
-    return text if len(text := spell(value)) <= 8 or np.isnan(number := to_number(text)) else f"{number:.6g}"
+            panel.legend()
 
 
 def _quantity(columns: Sequence[Column], request: Request, is_density: bool) -> str:
     if not request.is_summary:
         return "cumulative probability" if request.cdf else "density" if is_density else "probability"
-    what = (
-        "mean"
-        if request.mean
-        else "quantiles"
-        if request.quantiles[1:]
-        else f"{request.quantiles[0]:g} quantile"
-    )
-    return f"{what} of {columns[request.targets[0]].name}"
+    name = columns[request.targets[0]].name
+    if len(request.quantiles) == 1:
+        return f"{request.quantiles[0]:g} quantile of {name}"
+    return f"{'mean' if request.mean else 'quantiles'} of {name}"

@@ -1,9 +1,13 @@
-"""A figure that is written whole, in the format that its file's name asks for."""
+"""What every figure shares, and a single one written in the format that its file's name asks for."""
 
 import io
-from collections.abc import Iterator
+import logging
+import re
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -11,7 +15,39 @@ from matplotlib.figure import Figure
 from mixexp.support.errors import MixexpError
 from mixexp.support.files import write_whole
 
+logger = logging.getLogger(__name__)
+
 FORMATS = ("png", "pdf", "svg")
+SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,  # a label such as $x is text
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
+MISSING_GLYPH = r"Glyph (\d+) .*missing"
+
+
+@contextmanager
+def styled(settings: Mapping[Any, Any] = {}) -> Iterator[None]:
+    """Matplotlib warns of each character that its font lacks, with a line of source. One message replaces that."""
+    with rc_context({**SETTINGS, **settings}), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", MISSING_GLYPH)
+        warnings.filterwarnings("ignore", "Matplotlib currently does not support .* natively")
+        yield
+    lacking = {}
+    for warning in caught:
+        if found := re.match(MISSING_GLYPH, str(warning.message)):
+            lacking[chr(int(found[1]))] = True
+        else:
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+    if lacking:
+        logger.warning(
+            "The font lacks characters such as %r, so they are drawn as boxes. Name a font that has them in a "
+            "file called matplotlibrc in this folder, as in 'font.family: DejaVu Sans, Noto Sans CJK SC'.",
+            "".join(lacking)[:5],
+        )
 
 
 def format_of(path: Path) -> str:
@@ -23,8 +59,7 @@ def format_of(path: Path) -> str:
 @contextmanager
 def drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
     suffix, image = format_of(path), io.BytesIO()
-    # Users' names and labels are text, even with a dollar sign in them.
-    with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
+    with styled():
         yield (figure := Figure(figsize=(width, height), layout="constrained"))
         figure.savefig(image, format=suffix, dpi=110)
     write_whole(path, image.getvalue())

@@ -18,14 +18,17 @@ from mixexp.columns import (
     Semicontinuous,
     atoms_of,
     bins_of,
+    is_whole,
 )
 from mixexp.support.arrays import Booleans, Floats
+from mixexp.support.errors import listed
 from mixexp.support.files import spreadsheet_text
 from mixexp.tables.missing_codes import is_among
 from mixexp.tables.raw_column import (
     MISSING_LABELS,
     TRUTH_SPELLINGS,
     RawColumn,
+    brief,
     is_long_integer,
     loosely,
     plain,
@@ -81,7 +84,7 @@ def encode_limit(column: Column, raw: RawColumn) -> tuple[Floats, Booleans]:
     numbers = raw.finite_numbers(_stand_ins(column, raw))
     if isinstance(column, Levelled):
         numbers = np.searchsorted(np.array(column.levels, float), numbers).astype(float) - 1
-    elif isinstance(column, Count) or getattr(column, "whole", False):
+    elif is_whole(column):
         numbers = np.floor(numbers)
     return np.where(outside, numbers, codes), np.zeros_like(outside)
 
@@ -142,7 +145,7 @@ def decode(column: Column, codes: Floats) -> NDArray[Any]:
     values: NDArray[Any]
     if isinstance(column, Levelled):
         values = pd.Series(column.levels).to_numpy()[codes[known].astype(int)]
-    elif isinstance(column, Count) or (isinstance(column, Numeric) and column.whole):
+    elif is_whole(column):
         values = np.rint(codes[known]).clip(-9e18, 9e18).astype(int)
     else:
         values = codes[known].astype(float)
@@ -196,25 +199,20 @@ def describe(column: Column) -> str:
     if isinstance(column, Semicontinuous):
         return f"semicontinuous: a mass at {plain(column.bound)} and a density above"
     if isinstance(column, Continuous):
-        bounds = (("above", column.lower), ("below", column.upper))
-        return ", ".join(["continuous", *(f"{side} {plain(at)}" for side, at in bounds if at is not None)])
+        return ", ".join(["continuous", *_bounds(column, "above", "below")])
     if isinstance(column, Numeric):
-        bounds = (("from", column.lower), ("up to", column.upper))
-        text = " ".join(
-            [
-                "whole numbers" if column.whole else "numbers",
-                *(f"{side} {plain(at)}" for side, at in bounds if at is not None),
-            ]
-        )
-        return text + (f", with a mass at {_shortened([*map(spell, column.atoms)])}" if column.atoms else "")
+        text = " ".join(["whole numbers" if column.whole else "numbers", *_bounds(column, "from", "up to")])
+        return text + (f", with a mass at {listed([*map(spell, column.atoms)])}" if column.atoms else "")
     if bins := bins_of(column):
-        ranges = zip(map(plain, bins.lows), map(plain, bins.highs), strict=True)
-        listed = ", ".join(f"{low}" if low == high else f"{low}..{high}" for low, high in ranges)
-        return f"ordered on {column.size} quantile bins: {listed}"
+        ends = zip(map(brief, bins.lows), map(brief, bins.highs), strict=True)
+        ranges = [low if low == high else f"{low}..{high}" for low, high in ends]
+        return f"ordered on {column.size} quantile bins: {listed(ranges)}"
     labelled = {level: in_full(label, level) for label, level in column.labels}
     levels = [labelled.get(level, str(level)) for level in column.levels]
-    return f"{column.kind}, {column.size} level{'s' * (column.size > 1)}: {_shortened(levels)}"
+    return f"{column.kind}, {column.size} level{'s' * (column.size > 1)}: {listed(levels)}"
 
 
-def _shortened(texts: Sequence[str]) -> str:
-    return ", ".join(texts if len(texts) <= 10 else [*texts[:4], "...", *texts[-2:]])
+def _bounds(column: Continuous | Numeric, lower: str, upper: str) -> list[str]:
+    return [
+        f"{word} {plain(at)}" for word, at in ((lower, column.lower), (upper, column.upper)) if at is not None
+    ]

@@ -206,6 +206,13 @@ def spell(value: object) -> str:
     return unicodedata.normalize("NFC", str(plain(value) if isinstance(value, float) else value).strip())
 
 
+def brief(value: object) -> str:
+    """For people to read: a long fraction is cut to six digits."""
+    text = spell(value)
+    number = to_number(text)
+    return f"{number:.6g}" if len(text) > 8 and number % 1 > 0 else text
+
+
 def loosely(text: str) -> str:
     """Text without what varies when people type the same thing: case, spacing and a full stop."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", text).casefold().strip(" .\0"))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from rich.cells import cell_len, set_cell_size
 
 from mixexp.columns import Bins, Column, Continuous, Count, Level, Ordered, Semicontinuous, Unordered
 from mixexp.data import Data
@@ -18,7 +19,7 @@ from mixexp.tables.encoding import describe, encode
 from mixexp.tables.guess_kind import kind_of_labels, kind_of_numbers
 from mixexp.tables.identifiers import what_else
 from mixexp.tables.missing_codes import Missing, codes_of, declared_codes, is_among, refuse_suspects
-from mixexp.tables.raw_column import LEAST_SPAN, RawColumn, find_column, plain, source_of, spell
+from mixexp.tables.raw_column import LEAST_SPAN, RawColumn, brief, find_column, plain, source_of, spell
 from mixexp.tables.tally import Tally
 
 logger = logging.getLogger(__name__)
@@ -84,10 +85,10 @@ def announce(data: Data) -> None:
             "The sample rests on about %.0f independent units. With so few, intervals tend to be too narrow.",
             design.least_size,
         )
-    width = max(len(column.name) for column in data.columns)
+    width = max(cell_len(column.name) for column in data.columns)
     for column, lacking in zip(data.columns, data.counts @ missing, strict=True):
         note = f" ({lacking:,} missing)" if lacking else ""
-        logger.info("  %-*s  %s%s", width, column.name, describe(column), note)
+        logger.info("  %s  %s%s", set_cell_size(column.name, width), describe(column), note)
     if incomplete := data.counts @ missing.any(axis=1):
         logger.warning("Rows with missing values: %s. The values that they have are used.", f"{incomplete:,}")
 
@@ -171,13 +172,7 @@ def _without_wild(raw: RawColumn, tame: Tally, weights: Floats) -> RawColumn:
     logger.warning(
         "%s lies far from the other values, which run from %s to %s. Such values (%d) are taken as missing. "
         "To keep them, give the column's kind, as in %s:continuous.",
-        *(
-            raw.first(wild),
-            plain(tame.values[0]),
-            plain(tame.values[-1]),
-            raw.totals(weights)[wild].sum(),
-            raw.name,
-        ),
+        *(raw.first(wild), *map(brief, tame.values[[0, -1]]), raw.totals(weights)[wild].sum(), raw.name),
     )
     return raw.without(wild)
 

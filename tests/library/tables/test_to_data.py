@@ -194,3 +194,17 @@ def test_the_real_data_sets(shared):
     }
     assert rand["mdvis"].startswith("count")
     assert all(", with a mass at 0, " in rand[name] for name in ("lpi", "fmde"))
+
+
+def test_messages_about_bins_and_many_columns_are_short():
+    values = np.random.default_rng(1).normal(size=N)
+    text = describe(column_of(values, "x:binned"))
+    assert len(text) < 160 and f": {values.min():.6g}.." in text and text.endswith(f"..{values.max():.6g}")
+    with pytest.raises(MixexpError, match=r"Choose from: c0, .*, c23, \.\.\., c498, c499\.$"):
+        to_data(pd.DataFrame(np.eye(500)).add_prefix("c"), ["wage"])
+
+
+def test_names_in_wide_characters_line_up(caplog):
+    with caplog.at_level("INFO", "mixexp"):
+        announce(to_data(pd.DataFrame({"工资": [0, 1], "abc": [0, 1]})))
+    assert [line.partition("ordered")[0] for line in caplog.messages[1:]] == ["  工资  ", "  abc   "]
