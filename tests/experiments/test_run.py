@@ -274,6 +274,7 @@ def test_the_latest_run_is_the_default():
 
 def test_the_worked_example_of_the_manual():
     page = (Path(__file__).parents[2] / "docs/extending.md").read_text(encoding="utf-8")
+    page = page[page.index("## With a density") :]
     for language, name in (("python", "dice.py"), ("yaml", "dice.yaml")):
         Path(name).write_text(re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
     errors = read_results(mixexp.run("dice.yaml")).errors.groupby("estimator").l1.mean()
