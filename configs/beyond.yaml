@@ -1,4 +1,4 @@
-# Every estimator on the entry/exit game at four sample sizes (about 13 CPU-minutes).
+# Every estimator on the entry/exit game at four sample sizes.
 name: beyond
 seed: 2027
 replicates: 20

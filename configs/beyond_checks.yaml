@@ -1,4 +1,4 @@
-# The regression mixture on truths that it was not developed on: another game, and independent columns (2 CPU-minutes).
+# The regression mixture on populations that it was not tuned on: another game, and independent columns.
 name: beyond_checks
 seed: 4712
 replicates: 20

@@ -1,5 +1,5 @@
-# The two-regime design with idle covariates, scored on the grid of Norets and Pati (2017) too.
-# docs/conditional.md has the results.
+# The two-regime design with irrelevant covariates, also scored on the grid of Norets and Pati (2017).
+# docs/results.md has the results.
 seed: 2018
 replicates: 20
 sample_sizes: [100, 1000]

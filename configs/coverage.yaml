@@ -1,4 +1,4 @@
-# How often 90% intervals hold the truth, on independent rows and on panels of two games (about 35 CPU-minutes).
+# Coverage of 90% intervals, on independent rows and on panels of two games.
 name: coverage
 seed: 1978
 replicates: 100

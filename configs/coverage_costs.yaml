@@ -1,4 +1,4 @@
-# How often 90% intervals hold the two costs of a smaller game, on independent rows and panels (about 17 CPU-minutes).
+# Coverage of 90% intervals for the two costs of a smaller game, on independent rows and on panels.
 name: coverage_costs
 seed: 1981
 replicates: 100

@@ -1,4 +1,4 @@
-# How often 90% intervals hold a conditional density and mean, from a joint fit (about 7 CPU-minutes).
+# Coverage of 90% intervals for a conditional density and mean, from a joint fit.
 name: coverage_density
 seed: 1982
 replicates: 100

@@ -1,4 +1,4 @@
-# Two ordered columns and a continuous one, from two correlated normals (about 2 CPU-minutes).
+# Two ordered columns and a continuous one, from two correlated normals.
 name: mixed
 seed: 2021
 replicates: 20

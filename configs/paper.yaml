@@ -1,12 +1,12 @@
-# Section 3 of Norets and Pelenis: 50 samples of 500 from the entry/exit game (about 5 CPU-minutes).
+# Section 3 of Norets and Pelenis: 50 samples of 500 from the entry/exit game.
 # `mixexp summarize` then draws the paper's Figures 1 to 3.
 name: paper
 seed: 2021
 replicates: 50
 sample_sizes: [500]
 
-# The table of a million draws from the game's equilibrium. For the authors' own table, use
-#   {kind: table, path: pob_population.csv, count: count}
+# The frequencies of a million draws from the game's equilibrium. To use a table of your own, write
+#   {kind: table, path: markets.csv}
 population: {kind: entry_exit, draws: 1000000, label: entry_exit}
 
 estimators:
@@ -18,7 +18,7 @@ estimators:
   - {kind: mixture, m: 1..30, iterations: 10000, label: mixture}
   - {kind: mixture, m: variable, iterations: 50000, label: variable}
 
-# What a structural estimator takes from this first stage.
+# Also score the entry and exit probabilities, which a structural second stage would use.
 conditionals:
   - {target: entrants, given: [market_size, firms]}
   - {target: exits, given: [market_size, firms]}

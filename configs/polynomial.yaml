@@ -1,5 +1,5 @@
 # Norets and Petterson's table of conditional density errors, with variable degree and the comparators.
-# docs/polynomial.md has the results.
+# docs/results.md has the results.
 seed: 2019
 replicates: 20
 sample_sizes: [500, 1000, 2000, 5000]
@@ -10,10 +10,10 @@ estimators:
   # The default: any subset of the terms, with a prior that decays with the degree.
   - {kind: polynomial, label: polynomial}
   - {kind: polynomial, label: detrended, transform: detrended}
-  # The poster's open items: another family, and every product of degrees up to the highest.
+  # Two variants that the poster leaves open: cosines in place of polynomials, and a tensor-product basis.
   - {kind: polynomial, label: cosine, family: cosine}
   - {kind: polynomial, label: tensor, basis: tensor}
-  # Its two comparators.
+  # The two methods that the poster asks to be compared with.
   - {kind: spline, label: spline}
   - {kind: experts, label: experts}
   # With a target, the kernel's bandwidths are chosen for the conditional, as in R's npcdens.

@@ -1,4 +1,4 @@
-# The paper's experiment in brief: 10 samples and a few values of m (about 15 CPU-seconds).
+# A short version of the experiment of Norets and Pelenis, with 10 samples. It runs in seconds.
 name: quick
 seed: 2021
 replicates: 10

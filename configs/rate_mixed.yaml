@@ -1,10 +1,10 @@
-# Convergence rates 3: a rough discrete, a smooth discrete and a continuous column. Is only the smooth smoothed?
+# Convergence rates 3: a rough discrete, a smooth discrete and a continuous column. Is the rough one left unsmoothed?
 seed: 2021
 replicates: 25
 sample_sizes: [250, 1000, 4000]
 store_draws: 2
 population:
-  # The hardest truths of this smoothness. `mixexp rate` says to leave `rough` alone, for a rate of n^(-1/3).
+  # The hardest case at this smoothness. `mixexp rate` says to leave `rough` unsmoothed, for a rate of n^(-1/3).
   - kind: bumps
     label: bumps
     columns:
@@ -12,7 +12,7 @@ population:
       smooth: {levels: {scale: 2, power: 0.5}, smoothness: 2}
       x: {smoothness: 2}
     amplitude: 3.9   # near its limit at n = 250
-  # A truth that stays put: each level of `rough` has its own weight and its own normal, unlike its neighbours'.
+  # This one does not flatten as n grows. Each level of `rough` has its own weight and its own normal.
   - kind: latent_mixture
     label: zigzag
     columns:

@@ -1,6 +1,6 @@
 # Convergence rates 2: a rough truth on a small fixed support, where smoothing should do no harm.
 #
-# Neighbouring cells go up and down, so there is nothing to borrow, and every rate is n^-0.5.
+# Neighbouring cells go up and down, so smoothing across them cannot help, and every rate is n^-0.5.
 seed: 2021
 replicates: 50
 sample_sizes: [250, 1000, 4000, 16000, 64000]

@@ -1,4 +1,4 @@
-# The three samplers for variable m on the same samples (about 2 CPU-minutes).
+# The three samplers for variable m on the same samples.
 # They share one posterior, so compare m_ess and seconds in diagnostics.csv. The paper's is reversible_jump.
 name: samplers
 seed: 2021

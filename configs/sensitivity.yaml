@@ -1,4 +1,4 @@
-# How much the prior on m and the weights matters: a in 10, 15, 20 by gamma in 0.25, 0.5, 1 (about 4 CPU-minutes).
+# How much the prior on m and the weights matters: a in 10, 15, 20 by gamma in 0.25, 0.5, 1.
 name: sensitivity
 seed: 2021
 replicates: 50

@@ -1,11 +1,11 @@
-# The game's two costs by Pakes, Ostrovsky and Berry's second stage, from every first stage (about 30 CPU-minutes).
+# The game's two costs by Pakes, Ostrovsky and Berry's second stage, from every first stage.
 name: structural
 seed: 2007
 replicates: 50
 sample_sizes: [250, 500, 1000, 10000]
 store_draws: 2
 
-# The second stage needs the whole state, and so the market's last growth.
+# The second stage needs the whole state, which includes the market's last growth.
 population: {kind: entry_exit, with_growth: true, label: entry_exit}
 
 estimators:
@@ -15,7 +15,7 @@ estimators:
   - {kind: regression_mixture, iterations: 10000, label: regression_mixture}
   - kind: ensemble
 
-# It takes the rules of the game from the population, and gives sell_off_rate and fee_rate.
+# The estimand takes the rules of the game from the population, and gives sell_off_rate and fee_rate.
 estimands:
   - {kind: entry_exit_costs, draws: 60}
 

@@ -1,5 +1,5 @@
 # Conditional densities on the two-regime design of Norets and Pati (2017).
-# docs/polynomial.md has the results.
+# docs/results.md has the results.
 seed: 2017
 replicates: 30
 sample_sizes: [100, 1000, 10000]
