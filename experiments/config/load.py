@@ -13,7 +13,7 @@ from mixexp.estimands.base import Estimand
 from mixexp.experiments.config.entries import SECTIONS, Source, allow_imports, build_section, entries_of
 from mixexp.experiments.config.overrides import override
 from mixexp.experiments.populations.base import Population
-from mixexp.experiments.scoring.metrics import is_metric_name
+from mixexp.experiments.scoring.names import BESIDE_METRICS, is_metric_name
 from mixexp.experiments.scoring.own_metric import Metric
 from mixexp.fit import Estimator
 from mixexp.options import yaml_text
@@ -25,7 +25,7 @@ MAX_BYTES = 1_000_000
 MAX_FITS = 2_000_000
 MAX_ARMS = 20_000
 MAX_N = 10_000_000
-RESERVED = ("population", "n", "replicate", "estimator", "kind", "m", "a", "gamma")
+
 
 Entered = Population | Estimator | Estimand | Metric
 
@@ -162,7 +162,7 @@ def load_config(path: str | PathLike[str], settings: Sequence[str] = (), may_imp
         metrics=build_section(sections["metrics"], source),
     )
     _check_size(config)
-    if taken := [label for label in config.metrics if is_metric_name(label) or label in RESERVED]:
+    if taken := [label for label in config.metrics if is_metric_name(label) or label in BESIDE_METRICS]:
         raise MixexpError(
             f"{source.place(('metrics',))}: errors.csv has its own '{taken[0]}'. Give another `label`."
         )

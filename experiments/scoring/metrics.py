@@ -10,6 +10,7 @@ from mixexp.columns import Column, is_discrete, positions
 from mixexp.data import Data
 from mixexp.density import Axes, Conditional, Density
 from mixexp.experiments.populations.base import Truth
+from mixexp.experiments.scoring.names import JOINT_METRICS, SIMULATION_ERROR
 from mixexp.experiments.scoring.points import (
     SIMULATED_ROWS,
     Grid,
@@ -22,21 +23,12 @@ from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.errors import MixexpError
 
-JOINT_METRICS = ("l1", "l2", "linf", "hellinger", "l1_support")
-SIMULATION_ERROR = "simulation_error"
-"""Where a fit's metrics are simulated: the largest of their standard errors, as a share of the metric."""
-
 # A probability below this may have lost digits, so ratios to it are taken in logarithms.
 TINY = 1e-250
 
 
 def conditional_name(conditional: Conditional) -> str:
     return f"conditional_l1[{conditional.target}~{'+'.join(conditional.given) or 1}]"
-
-
-def is_metric_name(name: str) -> bool:
-    """Of one that is built in."""
-    return name in (*JOINT_METRICS, SIMULATION_ERROR) or name.startswith(("conditional_l1", "mae"))
 
 
 class Scorer:

@@ -25,7 +25,6 @@ from mixexp.fit import Estimator, Fit, as_taken
 if TYPE_CHECKING:
     import pandas as pd
 
-INTERVAL = 0.9
 
 Estimates = dict[str, tuple[float, float, float, float]]
 """By name: the estimate, the ends of its interval, and the true value."""
@@ -118,7 +117,7 @@ class Scene:
         subject = Subject(
             fit.density, fit.data, fit.seed, (lambda: scorer.integrator.sample) if scorer else None
         )
-        found = evaluate(self.informed, subject, INTERVAL, is_inferred=scorer is None)
+        found = evaluate(self.informed, subject, is_inferred=scorer is None)
         return self.beside_truth({name: each[:3] for name, each in found.items()})
 
     def beside_truth(self, numbers: Mapping[str, Sequence[float]]) -> Estimates:

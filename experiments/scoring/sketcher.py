@@ -10,6 +10,7 @@ import numpy as np
 
 from mixexp.columns import Levelled, Semicontinuous, is_discrete
 from mixexp.density import Density
+from mixexp.estimands.evaluation import INTERVAL
 from mixexp.experiments.scoring.metrics import ConditionalQuery
 from mixexp.experiments.scoring.points import Grid, Integrator
 from mixexp.experiments.scoring.sketches import Components, FitSketch, Marginal, Slice, TruthSketch
@@ -25,7 +26,6 @@ MAX_POINTS = 2000
 CURVE_POINTS = 200
 MAX_TICKS = 9
 GIVEN_QUANTILES = (0.1, 0.5, 0.9)
-BAND = 0.9
 
 
 class Sketcher:
@@ -97,7 +97,7 @@ class Sketcher:
         if density.draws > 1:
             log_given = density.log_prob(keeping(grid.rows[:1], self._query.given))
             draws = widened(np.exp(density.log_prob(grid.rows) - log_given), density.sandwich, DENSITY)
-            curves += list(interval_of(draws, BAND))
+            curves += list(interval_of(draws, INTERVAL))
         return [curve.tolist() for curve in curves]
 
 

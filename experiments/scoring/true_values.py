@@ -64,7 +64,7 @@ def true_values(estimands: Mapping[str, Estimand], integrator: Integrator) -> di
     for label, estimand in estimands.items():
         if not applies(estimand, subject):
             raise MixexpError(f"It is a fit of {truth.only} alone, which does not determine '{label}'.")
-    values = {name: found.estimate for name, found in evaluate(estimands, subject, 0.9).items()}
+    values = {name: found.estimate for name, found in evaluate(estimands, subject).items()}
     if undefined := [name for name, value in values.items() if np.isnan(value)]:
         raise MixexpError(
             f"The estimand '{undefined[0]}' has no true value. Check that the population gives every state that it "

@@ -9,19 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mixexp.experiments.scoring.metrics import is_metric_name
+from mixexp.experiments.scoring.names import BESIDE_METRICS, ESTIMATE, FIT, FIXED_OPTIONS, is_metric_name
 from mixexp.experiments.storage.journal import Record, Store, fit_name
 from mixexp.experiments.storage.manifest import Arm, Manifest
-from mixexp.experiments.storage.option_columns import (
-    ESTIMATE,
-    FIXED_OPTIONS,
-    option_columns,
-    population_columns,
-)
+from mixexp.experiments.storage.option_columns import option_columns, population_columns
 from mixexp.support.errors import MixexpError
 from mixexp.support.files import spreadsheet_text, write_whole
 
-FIT = ("population", "n", "replicate", "estimator")
 FINISHED = ("errors", "diagnostics")
 TABLES = (*FINISHED, "estimates", "failures")
 
@@ -50,7 +44,7 @@ class TableRows:
         )
         self.metrics, self._statistics = (_merged([shape[k] for shape in shapes]) for k in (0, 1))
         estimators = {arm.estimator: arm for arm in manifest.arms}
-        self._options = option_columns(estimators, [*FIT, "kind", *self.metrics], FIXED_OPTIONS)
+        self._options = option_columns(estimators, [*BESIDE_METRICS, *self.metrics], FIXED_OPTIONS)
         self._populations = population_columns(manifest.populations)
         self.headers = {
             "errors": [*FIT, "kind", *self._options.names, *self.metrics],
@@ -113,16 +107,27 @@ def write_tables(manifest: Manifest, store: Store, may_drop: bool = False) -> bo
     for name, row in itertools.chain(rows.headers.items(), rows):
         writers[name].writerow(map(_field, row))
         counts[name] += 1
-    kept = {name for name in FINISHED if not may_drop and unrecorded_rows(manifest, store, name)}
-    for name, text in texts.items():
+    contents = {name: text.getvalue().encode() for name, text in texts.items()}
+    changed = [name for name in TABLES if not _holds(store.folder / f"{name}.csv", contents[name])]
+    kept = {
+        name
+        for name in FINISHED
+        if name in changed and not may_drop and unrecorded_rows(manifest, store, name)
+    }
+    for name in TABLES:
         # Without its records, a table of estimates stays with the errors.
         if name in kept or (name == "estimates" and "errors" in kept):
             continue
-        if name in FINISHED or counts[name] > 1:
-            write_whole(store.folder / f"{name}.csv", text.getvalue().encode())
-        elif not kept:
-            (store.folder / f"{name}.csv").unlink(missing_ok=True)
+        if name not in FINISHED and counts[name] == 1:
+            if not kept:
+                (store.folder / f"{name}.csv").unlink(missing_ok=True)
+        elif name in changed:
+            write_whole(store.folder / f"{name}.csv", contents[name])
     return not kept
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
 
 
 def unrecorded_rows(manifest: Manifest, store: Store, table: str = "errors") -> int:

@@ -4,17 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from mixexp.experiments.scoring.names import BESIDE_POPULATIONS
 from mixexp.experiments.storage.manifest import Arm, Described
 from mixexp.options.grids import spell
-
-# The paper's options always have a column in errors.csv, which is empty for an estimator without them.
-FIXED_OPTIONS = {"m": "m", "prior.a": "a", "prior.gamma": "gamma"}
-ESTIMATE = ("estimand", "estimate", "lower", "upper", "truth")
-# The columns of the tables that show a population's options.
-BESIDE_POPULATIONS = (
-    *("population", "n", "replicate", "estimator", *ESTIMATE, "measure", "value", "mcse", "replicates"),
-    *("kind", "m", "metric", "mean", "sd", "failed", "run", "baseline", "pairs", "difference", "ratio"),
-)
 
 
 class OptionColumns(NamedTuple):
@@ -33,7 +25,7 @@ def option_columns(
             values[entry.kind, name].add(spell(value))
     varying = dict.fromkeys(name for (_, name), seen in values.items() if len(seen) > 1)
     last = {name: name.rpartition(".")[2] for name in varying if name not in fixed}
-    uses = Counter([*{*taken, *fixed.values()}, *last.values()])
+    uses = Counter([*set(taken), *last.values()])
     names = {**fixed, **{name: word if uses[word] == 1 else f"option.{name}" for name, word in last.items()}}
     texts = {
         label: [None if (value := entry.options.get(name)) is None else spell(value) for name in names]

@@ -8,18 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixexp.experiments.scoring.metrics import is_metric_name
-from mixexp.experiments.storage.csv_tables import (
-    FIT,
-    TABLES,
-    Row,
-    TableRows,
-    listed_fits,
-    unrecorded_rows,
-)
+from mixexp.experiments.scoring.names import ESTIMATE, FIT, FIXED_OPTIONS, is_metric_name
+from mixexp.experiments.storage.csv_tables import TABLES, Row, TableRows, listed_fits, unrecorded_rows
 from mixexp.experiments.storage.folder import RunFolder
 from mixexp.experiments.storage.manifest import Arm, Described, read_manifest
-from mixexp.experiments.storage.option_columns import ESTIMATE, FIXED_OPTIONS
 from mixexp.support.errors import MixexpError
 from mixexp.support.files import spreadsheet_text
 from mixexp.tables.raw_column import RawColumn, find_column

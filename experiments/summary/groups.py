@@ -1,7 +1,7 @@
 """A run's results by population and sample size, and the populations that form a grid."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mixexp.estimands.base import STATE
-from mixexp.experiments.scoring.metrics import SIMULATION_ERROR
+from mixexp.experiments.scoring.names import ESTIMATE, SIMULATION_ERROR
 from mixexp.experiments.storage.manifest import Arm, Described
-from mixexp.experiments.storage.option_columns import ESTIMATE, population_columns
+from mixexp.experiments.storage.option_columns import population_columns
 from mixexp.experiments.storage.results import ARM, Results
 from mixexp.experiments.summary.performance import Measure, Replicates, of_estimand, over_states, performance
 from mixexp.experiments.summary.statistics import Mean, mean_of
@@ -169,12 +169,15 @@ def families_of(groups: Sequence[Group], populations: Mapping[str, Described]) -
         )
         points = {label: [text or "" for text in texts.get(label, [])] for label in labels}
         if len({tuple(point) for point in points.values()}) == len(labels) > 1:
-            first, *others = (label.split() for label in labels)
-            name = " ".join(word for word in first if all(word in other for other in others))
-            families.append(Family(name or stem, own_groups, options, points))
+            families.append(Family(shared_words(labels) or stem, own_groups, options, points))
         else:
             families += [
                 Family(label, [g for g in own_groups if g.population == label], [], {label: []})
                 for label in labels
             ]
     return families
+
+
+def shared_words(labels: Iterable[str]) -> str:
+    first, *others = (label.split() for label in labels)
+    return " ".join(word for word in first if all(word in other for other in others))

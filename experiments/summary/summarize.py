@@ -66,8 +66,8 @@ class Summary:
     ) -> None:
         self.studies = [Study(run, baseline, precision) for run in dict.fromkeys(runs) or [latest_run()]]
         self.compared, self.metrics = baseline is not None, tuple(metrics)
-        known = dict.fromkeys(metric for study in self.studies for metric in self._frame(study)["metric"])
         for wanted in metrics:
+            known = dict.fromkeys(metric for study in self.studies for metric in self._frame(study)["metric"])
             if not any(is_chosen(metric, (wanted,)) for metric in known):
                 raise MixexpError(f"There is no metric '{wanted}' in the results. {suggest(wanted, known)}")
         for study in self.studies:
@@ -87,14 +87,11 @@ class Summary:
 
     def frame(self) -> pd.DataFrame:
         tables = list(map(self._frame, self.studies))
-        table = tables[0]
+        table, runs = tables[0], display_tables.run_names(self.studies)
         if len(tables) > 1:
-            table = pd.concat(tables, keys=display_tables.run_names(self.studies), names=["run"]).reset_index(
-                "run"
-            )
-        return table.loc[[is_chosen(metric, self.metrics) for metric in table["metric"]]].reset_index(
-            drop=True
-        )
+            table = pd.concat(tables, keys=runs, names=["run"]).reset_index("run")
+        chosen = [is_chosen(metric, self.metrics) for metric in table["metric"]]
+        return table.loc[chosen].reset_index(drop=True)
 
     def text(self, style: str) -> str:
         """As `table`, `csv`, `markdown` or `latex`."""

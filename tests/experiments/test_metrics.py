@@ -11,7 +11,8 @@ from mixexp.experiments.populations.bumps import Bumps
 from mixexp.experiments.populations.latent_mixture import LatentMixture
 from mixexp.experiments.populations.listed import ListedTruth
 from mixexp.experiments.scoring import points
-from mixexp.experiments.scoring.metrics import JOINT_METRICS, Scorer
+from mixexp.experiments.scoring.metrics import Scorer
+from mixexp.experiments.scoring.names import JOINT_METRICS
 from mixexp.support.errors import MixexpError
 
 C_GIVEN_A = Conditional(target="c", given=("a",))

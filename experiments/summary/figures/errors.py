@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mixexp.experiments.scoring.metrics import JOINT_METRICS
+from mixexp.experiments.scoring.names import JOINT_METRICS
 from mixexp.experiments.storage.results import ARM
 from mixexp.experiments.summary.figures.options import series
 from mixexp.experiments.summary.figures.style import (
     Picture,
     add_legend,
-    boxes,
+    box_panels,
     log_scale,
     metric_title,
     panels,
@@ -121,19 +121,10 @@ def spread(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
     if is_squared_error(metric := headline(groups)):  # the estimates have a figure of their own
         return
     labels = [label for label in groups[0].arms if any(label in g.errors.get(metric, {}) for g in groups)]
-    names = [wrapped(label, 60) for label in labels]
-    height = 0.7 + 0.19 * len(names) * max(name.count("\n") + 1 for name in names)
     title = f"Spread over replicates: {groups[0].population}"
-    figure, axes = panels(len(groups), title, size=(2.6, max(height, 1.4)), sharey=True)
-    figure.set_figwidth(2.6 * min(len(groups) + 1, 3) + 0.07 * min(max(map(len, names)), 60))
+    figure, axes = box_panels(title, labels, [group.errors.get(metric, {}) for group in groups])
     for panel, group in zip(axes, groups, strict=True):
-        errors = group.errors.get(metric, {})
-        rows = [row for row, label in enumerate(labels) if label in errors]
-        if rows:
-            boxes(panel, rows, [errors[labels[row]] for row in rows])
         panel.set(title=f"n = {group.n}", xlabel=metric)
-    axes[0].set_yticks(range(len(labels)), names)
-    axes[0].set_ylim(len(labels) - 0.4, -0.6)
     caption = "Each estimator's errors over the replicates: their range, quartiles and median."
     yield Picture("spread", caption, figure)
 

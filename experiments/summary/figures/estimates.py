@@ -8,7 +8,7 @@ from mixexp.experiments.summary.figures.style import (
     COLOURS,
     Picture,
     add_legend,
-    boxes,
+    box_panels,
     panels,
     suffixes,
     wrapped,
@@ -41,20 +41,12 @@ def spread(family: Family) -> Iterator[Picture]:
     if not shown:
         return
     labels = list(dict.fromkeys(label for arms in shown.values() for label in arms))[:MAX_BOXES]
-    names = [wrapped(label, 60) for label in labels]
-    height = 0.8 + 0.19 * len(names) * max(name.count("\n") + 1 for name in names)
-    figure, axes = panels(
-        len(shown), f"Estimates about the truth: {family.place}", size=(2.8, height), sharey=True
-    )
-    figure.set_figwidth(max(2.8 * min(len(shown), 3), 4) + 0.07 * min(max(map(len, names)), 60))
-    for panel, (estimand, arms) in zip(axes, shown.items(), strict=True):
-        if rows := [row for row, label in enumerate(labels) if label in arms]:
-            boxes(panel, rows, [arms[labels[row]].errors.ravel() for row in rows], TAIL)
+    errors = [{label: found.errors for label, found in arms.items()} for arms in shown.values()]
+    figure, axes = box_panels(f"Estimates about the truth: {family.place}", labels, errors, TAIL)
+    for panel, estimand in zip(axes, shown, strict=True):
         panel.axvline(0, color=COLOURS[2], linestyle="--", linewidth=0.8)
         panel.locator_params(axis="x", nbins=5)
         panel.set(title=wrapped(estimand), xlabel="estimate less the true value")
-    axes[0].set_yticks(range(len(labels)), names)
-    axes[0].set_ylim(len(labels) - 0.4, -0.6)
     caption = (
         "Each estimator's errors over the replicates: the 5% and 95% points, the quartiles and the median."
     )

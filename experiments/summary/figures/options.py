@@ -17,7 +17,7 @@ from mixexp.experiments.summary.figures.style import (
     wrapped,
 )
 from mixexp.experiments.summary.formats import with_error
-from mixexp.experiments.summary.groups import Group
+from mixexp.experiments.summary.groups import Group, shared_words
 
 MAX_GRIDS = 6
 
@@ -39,15 +39,14 @@ def series(group: Group) -> dict[str, list[str]]:
         fixed = {m: label for label in family if isinstance(m := group.arms[label].options["m"], int)}
         if len(fixed) > 1:
             labels = [fixed[m] for m in sorted(fixed)]
-            name = f"{_shared_words(labels)} m={min(fixed)}..{max(fixed)}"
+            name = f"{_name_of(labels)} m={min(fixed)}..{max(fixed)}"
             curves[f"{name} (from {labels[0]})" if name in curves else name] = labels
     joined = {label for labels in curves.values() for label in labels}
     return curves | {label: [label] for label in group.arms if group.done[label] and label not in joined}
 
 
-def _shared_words(labels: Sequence[str]) -> str:
-    words = [word for word in labels[0].split() if all(word in label.split() for label in labels)]
-    return " ".join(words) or f"as {labels[0]},"
+def _name_of(labels: Sequence[str]) -> str:
+    return shared_words(labels) or f"as {labels[0]},"
 
 
 def by_m(group: Group) -> Iterator[Picture]:
@@ -110,7 +109,7 @@ def sensitivity(group: Group) -> Iterator[Picture]:
             panel.text(column, row, text, ha="center", va="center", color=colour)
         panel.set_yticks(range(len(levels[0])), levels[0])
         panel.set_xticks(range(len(levels[1])), levels[1])
-        title = wrapped(f"Mean {metric}: {_shared_words(labels)}", 60)
+        title = wrapped(f"Mean {metric}: {_name_of(labels)}", 60)
         panel.set(ylabel=pair[0], xlabel=pair[1], title=title)
         panel.spines[:].set_visible(True)
     caption = "Mean error over a grid of two options, with its Monte Carlo standard error. Darker is worse."

@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,15 +88,28 @@ def log_scale(axis: Axis, ticks: Sequence[float] | None = None) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def boxes(panel: Axes, rows: Sequence[int], values: Sequence[Floats], tail: float = 0.0) -> None:
-    """Three collections draw many times faster than a box plot's seven lines a box."""
+def box_panels(
+    title: str, labels: Sequence[str], values: Sequence[Mapping[str, Floats]], tail: float = 0.0
+) -> tuple[Figure, list[Axes]]:
+    """A panel for each mapping, with a row for each label."""
+    names = [wrapped(label, 60) for label in labels]
+    height = 0.8 + 0.19 * len(names) * max(name.count("\n") + 1 for name in names)
+    figure, axes = panels(len(values), title, size=(2.8, max(height, 1.4)), sharey=True)
+    figure.set_figwidth(max(2.8 * min(len(values), 3), 5) + 0.07 * min(max(map(len, names)), 60))
     shares = [tail, 0.25, 0.5, 0.75, 1 - tail]
-    least, low, median, high, most = np.array([np.nanquantile(each, shares) for each in values]).T
-    panel.hlines(rows, least, most, color="black", linewidth=0.8)
-    panel.hlines(rows, low, high, color=SHADE, linewidth=8)
-    panel.plot(median, rows, "|", color="black", markersize=8, markeredgewidth=1.5)
-    panel.grid(axis="x", color="0.9")
-    panel.set_axisbelow(True)
+    for panel, own in zip(axes, values, strict=True):
+        rows = [row for row, label in enumerate(labels) if label in own]
+        points = [np.nanquantile(own[labels[row]], shares) for row in rows]
+        least, low, median, high, most = np.reshape(points, (-1, len(shares))).T
+        # Three collections draw many times faster than a box plot's seven lines a box.
+        panel.hlines(rows, least, most, color="black", linewidth=0.8)
+        panel.hlines(rows, low, high, color=SHADE, linewidth=8)
+        panel.plot(median, rows, "|", color="black", markersize=8, markeredgewidth=1.5)
+        panel.grid(axis="x", color="0.9")
+        panel.set_axisbelow(True)
+    axes[0].set_yticks(range(len(labels)), names)
+    axes[0].set_ylim(len(labels) - 0.4, -0.6)
+    return figure, axes
 
 
 def wrapped(text: str, width: int = 40) -> str:

@@ -12,6 +12,9 @@ from mixexp.estimands.subject import BeyondColumn, Subject
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 
+INTERVAL = 0.9
+"""The level of every interval and band in an experiment."""
+
 
 class Estimated(NamedTuple):
     """Each is NaN where it is undefined. A point estimate has no interval."""
@@ -27,7 +30,7 @@ def applies(estimand: Estimand, subject: Subject) -> bool:
 
 
 def evaluate(
-    estimands: Mapping[str, Estimand], subject: Subject, level: float, is_inferred: bool = False
+    estimands: Mapping[str, Estimand], subject: Subject, level: float = INTERVAL, is_inferred: bool = False
 ) -> dict[str, Estimated]:
     """Of those that the density determines. If the columns are inferred from each sample, they may lack a value."""
     found, uses = {}, Counter(estimand.kind for estimand in estimands.values())
