@@ -1,6 +1,7 @@
 """`mixexp compare`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,19 +11,14 @@ from mixexp.support.errors import MixexpError
 
 @click.command()
 @click.argument("data", type=own_data.FILE)
-@own_data.columns_option
-@own_data.count_option
-@own_data.weights_option
-@own_data.cluster_option
-@own_data.no_cluster_option
-@own_data.missing_option
+@own_data.table_options
 @click.option(
     "--estimator",
     "choices",
     multiple=True,
     metavar="KIND",
     help="A kind, or one with options such as '{kind: mixture, m: 5}'; repeatable.  "
-    "[default: kernel, mixture, regression_mixture]",
+    "[default: kernel, mixture, regression_mixture, ensemble]",
 )
 @click.option(
     "--set",
@@ -39,20 +35,15 @@ from mixexp.support.errors import MixexpError
 @own_data.seed_option
 def command(
     data: Path,
-    columns: tuple[str, ...],
-    count: str | None,
-    weights: str | None,
-    no_cluster: bool,
-    missing: tuple[str, ...],
     choices: tuple[str, ...],
     settings: tuple[str, ...],
     constraints: tuple[str, ...],
     target: tuple[str, ...],
     given: tuple[str, ...],
     folds: int,
-    cluster: str | None,
     chains: int | None,
     seed: int | None,
+    **table: Any,
 ) -> None:
     """Cross-validated log scores of estimators on your own table.
 
@@ -69,26 +60,16 @@ def command(
             options["constraints"] = constraints
         if chains is not None and "chains" in kind.model_fields:
             options["chains"] = chains
-        own = [text for text in settings if text.startswith(f"{label}.") or _key(text) in kind.model_fields]
+        own = [
+            text
+            for text in settings
+            if text.startswith(f"{label}.") or own_data.option_of(text) in kind.model_fields
+        ]
         unused -= set(own)
         estimators[label] = build_estimator(kind, options, [text.removeprefix(f"{label}.") for text in own])
     if unused:
         raise MixexpError(f"--set {min(unused)}: no estimator among {', '.join(estimators)} has that option.")
     scores = compare(
-        data,
-        estimators,
-        columns,
-        count=count,
-        missing=missing,
-        target=target,
-        given=given,
-        folds=folds,
-        cluster=own_data.clustering(cluster, no_cluster),
-        weights=weights,
-        seed=seed,
+        data, estimators, target=target, given=given, folds=folds, seed=seed, **own_data.reading(**table)
     )
     own_data.write_csv([scores])
-
-
-def _key(setting: str) -> str:
-    return setting.partition("=")[0].partition(".")[0].strip()

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +16,12 @@ logger = logging.getLogger(__name__)
 @click.command()
 @click.argument("data", type=own_data.FILE)
 @click.option("-o", "--output", required=True, type=own_data.FILE, metavar="FIT.h5", help="Where to save it.")
-@own_data.columns_option
-@own_data.count_option
-@own_data.weights_option
-@own_data.cluster_option
-@own_data.no_cluster_option
-@own_data.missing_option
+@own_data.table_options
 @click.option(
     "--estimator",
     metavar="KIND",
     help="ensemble (the default), mixture, regression_mixture, kernel, "
-    " frequency, logit, experts, polynomial, spline or package.module:Name.",
+    "frequency, logit, experts, polynomial, spline or package.module:Name.",
 )
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="An option of the estimator.")
 @own_data.constraint_option
@@ -38,12 +32,6 @@ logger = logging.getLogger(__name__)
 def command(
     data: Path,
     output: Path,
-    columns: tuple[str, ...],
-    count: str | None,
-    weights: str | None,
-    cluster: str | None,
-    no_cluster: bool,
-    missing: tuple[str, ...],
     estimator: str | None,
     settings: tuple[str, ...],
     constraints: tuple[str, ...],
@@ -51,6 +39,7 @@ def command(
     given: tuple[str, ...],
     chains: int | None,
     seed: int | None,
+    **table: Any,
 ) -> None:
     """Fit an estimator to your own table.
 
@@ -75,11 +64,7 @@ def command(
                 "runs no chains" if name == "chains" else "models all columns; give it to predict instead"
             )
             logger.warning("--%s has no effect: %s %s.", name, label, reason)
-    design = own_data.clustering(cluster, no_cluster)
-    chosen = build_estimator(kind, options, settings)
-    chosen.fit(data, columns, count=count, missing=missing, cluster=design, weights=weights, seed=seed).save(
-        output
-    )
+    build_estimator(kind, options, settings).fit(data, seed=seed, **own_data.reading(**table)).save(output)
     logger.info("Saved %s.", output)
 
 
@@ -87,7 +72,7 @@ def _default_for(settings: tuple[str, ...]) -> str:
     """The ensemble sets its members' options itself, so one of those asks for a single regression mixture."""
     from mixexp import Ensemble, RegressionMixture
 
-    keys = {re.split("[.=]", setting)[0].strip() for setting in settings}
+    keys = set(map(own_data.option_of, settings))
     if own := sorted(keys & (RegressionMixture.model_fields.keys() - Ensemble.model_fields.keys())):
         logger.info(
             "Fitting regression_mixture, since it has the option %s and the ensemble does not.", own[0]

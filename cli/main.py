@@ -1,5 +1,7 @@
 """The `mixexp` command. Commands import the library inside their bodies, so that `--help` is instant."""
 
+import atexit
+import gc
 import importlib
 import logging
 import signal
@@ -59,6 +61,7 @@ class Commands(click.Group):
 @click.version_option(package_name="mixexp")
 def main() -> None:
     """Monte Carlo experiments with Bayesian estimators of discrete and mixed distributions."""
+    atexit.register(gc.freeze)  # or Python searches every imported library for garbage as it leaves
     logger = logging.getLogger("mixexp")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)

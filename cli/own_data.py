@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,30 +16,30 @@ if TYPE_CHECKING:
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
-columns_option = click.option(
-    "-c",
-    "--column",
-    "columns",
-    multiple=True,
-    metavar="NAME[:KIND[:RANGE]]",
-    help="A column to model; repeatable; by default all. Kinds: ordered (1..45 or low,mid,high), count, "
-    "unordered, continuous (0.. or 0..1), semicontinuous, binned. A kind left out is inferred.",
-)
-count_option = click.option("--count", metavar="NAME", help="A column of row frequencies.")
-weights_option = click.option("--weights", metavar="NAME", help="A column of survey weights.")
-cluster_option = click.option(
-    "--cluster",
-    metavar="NAME",
-    help="The units whose rows depend on each other.  [default: a panel's identifier]",
-)
-no_cluster_option = click.option(
-    "--no-cluster", is_flag=True, help="Take the rows of a panel as independent."
-)
-missing_option = click.option(
-    "--missing",
-    multiple=True,
-    metavar="[NAME=]CODE,...",
-    help="Codes that stand for a missing value, in one column or in all, as in income=999999; repeatable.",
+TABLE_OPTIONS = (
+    click.option(
+        "-c",
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="NAME[:KIND[:RANGE]]",
+        help="A column to model; repeatable; by default all. Kinds: ordered (1..45 or low,mid,high), count, "
+        "unordered, continuous (0.. or 0..1), semicontinuous, binned. A kind left out is inferred.",
+    ),
+    click.option("--count", metavar="NAME", help="A column of row frequencies."),
+    click.option("--weights", metavar="NAME", help="A column of survey weights."),
+    click.option(
+        "--cluster",
+        metavar="NAME",
+        help="The units whose rows depend on each other.  [default: a panel's identifier]",
+    ),
+    click.option("--no-cluster", is_flag=True, help="Take the rows of a panel as independent."),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="[NAME=]CODE,...",
+        help="Codes that stand for a missing value, in one column or in all, as in income=999999; repeatable.",
+    ),
 )
 constraint_option = click.option(
     "--constraint",
@@ -61,10 +61,23 @@ draws_option = click.option(
 seed_option = click.option("--seed", type=click.IntRange(min=0), help="By default one is picked and printed.")
 
 
-def clustering(cluster: str | None, no_cluster: bool) -> str | bool | None:
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """How to read the table. The command takes them as `**table`, and passes them through `reading`."""
+    for option in reversed(TABLE_OPTIONS):
+        command = option(command)
+    return command
+
+
+def reading(cluster: str | None, no_cluster: bool, **others: Any) -> dict[str, Any]:
+    """The table's options as the library takes them."""
     if cluster is not None and no_cluster:
         raise click.UsageError("Give either --cluster or --no-cluster.")
-    return False if no_cluster else cluster
+    return others | {"cluster": False if no_cluster else cluster}
+
+
+def option_of(setting: str) -> str:
+    """The `prior` of `prior.a=10`."""
+    return setting.partition("=")[0].partition(".")[0].strip()
 
 
 def write_csv(frames: Iterable[pd.DataFrame], columns: Sequence[Column] = ()) -> None:
