@@ -42,9 +42,12 @@ def read_delimited(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]
     used = range(has_row_names, width)
     names = column_names(head[start][used.start :])
     samples = {j: _sample(head[start + 1 :], j) for j in used}
-    texts = [j for j, sample in samples.items() if block_rows or not all(map(_is_float, sample))]
+    has_commas = any(map(_has_decimal_commas, samples.values()))
+    # Beside other separators 1,234 is unclear, so each column is judged by itself.
+    decimal = "," if separator == ";" and has_commas else "."
+    texts = [j for j, sample in samples.items() if block_rows or not _are_floats(sample, decimal)]
     spellings = dict(zip(names, map(_spelling, samples.values()), strict=True))
-    if separator == ";" or (separator != "," and any(map(_has_decimal_commas, samples.values()))):
+    if separator == ";" or (separator != "," and has_commas):
         _refuse_grouping_points(path, separator, start)
     with open_text(path) as file:
         for _ in islice(split(file, separator), start + 1):
@@ -52,6 +55,7 @@ def read_delimited(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]
         for block in pd.read_csv(
             file,
             sep=r"\s+" if separator == SPACE else separator,
+            decimal=decimal,
             header=None,
             names=range(width),
             usecols=used,
@@ -72,8 +76,10 @@ def read_delimited(path: Path, block_rows: int | None) -> Iterator[pd.DataFrame]
             yield block
 
 
-def _is_float(text: str) -> bool:
-    return not (np.isnan(to_number(text)) or is_long_integer(text))
+def _are_floats(sample: set[str], decimal: str) -> bool:
+    return not any(
+        np.isnan(to_number(text.replace(decimal, "."))) or is_long_integer(text) for text in sample
+    )
 
 
 def _sample(rows: Sequence[Row], j: int) -> set[str]:

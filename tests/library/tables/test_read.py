@@ -313,3 +313,11 @@ def test_numbers_survive_a_file_exactly(tmp_path_factory, numbers, marks):
     pd.DataFrame({"x": numbers, "k": 1}).to_csv(path, sep=marks[0], decimal=marks[1], index=False)
     data = to_data(read_table(path), ["x:continuous"])
     assert decode_rows(data.columns, data.rows, [0])["x"].tolist() == sorted(numbers)
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20))
+def test_decimal_commas_keep_every_digit_also_beside_late_points_and_gaps(tmp_path_factory, numbers):
+    late = "".join(f"{number!r};{number!r};NA\n".replace(".", ",", 1) for number in [0.5, *numbers])
+    table = read_table(write(tmp_path_factory.mktemp("commas"), "a;b;c\n" + "2,5;2,5;2,5\n" * 1000 + late))
+    assert table["a"].tolist() == table["b"].tolist() == [2.5] * 1000 + [0.5, *numbers]
+    assert table["c"].dropna().tolist() == [2.5] * 1000
