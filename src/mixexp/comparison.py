@@ -97,7 +97,7 @@ def compare(
         for label, estimator in labelled.items():
             logger.info("Fold %d of %d: %s", fold, folds, label)
             with showing_progress():
-                fit = Fit.compute(estimator, training, fit_seed)
+                fit = Fit.compute(estimator, training, fit_seed, widen=False)
             _refuse_another_conditional(label, fit.density.only, conditional)
             if not is_settled(fit.estimate.statistics):
                 logger.warning("The chains of %s have not converged in fold %d.", label, fold)

@@ -244,14 +244,17 @@ class Fit:
     sandwich: Sandwich | None = None
 
     @classmethod
-    def compute(cls, estimator: Estimator, data: Data, seed: int) -> Fit:
-        """Fit with exactly these options. Experiments and users' own tables both come through here."""
+    def compute(cls, estimator: Estimator, data: Data, seed: int, *, widen: bool = True) -> Fit:
+        """Fit with exactly these options. Experiments and users' own tables both come through here.
+
+        Unless it is to `widen` them, its intervals take no account of clusters and weights.
+        """
         refuse_in_advance(estimator, data.columns)
         checked_constraints(estimator.constraints, data)
         with one_blas_thread(), global_seed(seed):
             estimate = estimator.estimate(_as_seen(estimator, data, seed), np.random.SeedSequence(seed))
             fit = cls(estimator, data, seed, estimate)
-            return fit if data.design is None else replace(fit, sandwich=fit._sandwich(data.design))
+            return replace(fit, sandwich=fit._sandwich(data.design)) if widen and data.design else fit
 
     def _sandwich(self, design: Design) -> Sandwich | None:
         density = self.density

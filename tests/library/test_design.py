@@ -245,10 +245,19 @@ def test_a_bad_design_is_refused(panel, tmp_path, values, options, message):
     assert result.exit_code == 2 and message in result.stderr
 
 
-def test_vast_frequencies_point_to_weights(panel, caplog):
+def test_vast_frequencies_stop_beside_undeclared_measurements_and_else_point_to_weights(panel, caplog):
+    survey = panel.assign(w=(panel["w"] * 10**5).round())
+    with pytest.raises(mixexp.MixexpError, match=r"--weights.* y:continuous"):
+        to_data(survey, ["b", "y"], "w", cluster=False)
     with caplog.at_level(logging.WARNING):
-        to_data(panel.assign(w=(panel["w"] * 10**5).round()), ["b"], "w", cluster=False)
+        assert to_data(survey, ["b", "y:continuous"], "w", cluster=False).n == survey["w"].sum()
     assert "--weights" in caplog.text
+
+
+def test_compare_spends_nothing_on_intervals(panel, monkeypatch):
+    monkeypatch.setattr("mixexp.fit.Sandwich.compute", lambda *_, **__: pytest.fail("draws were widened"))
+    scores = mixexp.compare(panel, [mixexp.Mixture(iterations=50, keep=10)], ["b", "z"], folds=2, seed=1)
+    assert scores["log_score"].item() == pytest.approx(np.log(1 / 4), abs=0.05)
 
 
 def test_an_end_near_a_bound_moves_onto_it():

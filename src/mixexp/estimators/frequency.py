@@ -1,6 +1,7 @@
 """The frequency estimator: a cell's share of the sample."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -100,10 +101,12 @@ class ResampledShares(Shares):
         super().__init__(data)
         self.data, self.bootstrap, self.draws = data, bootstrap, bootstrap.draws
 
+    @cached_property
+    def _resampled(self) -> Floats:
+        return np.asarray(self.shares[:, None] * self.bootstrap.multipliers)
+
     def log_prob(self, rows: Floats) -> Floats:
-        return self._log_totals(rows, self.shares[:, None] * self.bootstrap.multipliers)[
-            self.bootstrap.replicate
-        ]
+        return self._log_totals(rows, self._resampled)[self.bootstrap.replicate]
 
     def select(self, draws: Integers) -> "ResampledShares":
         return ResampledShares(self.data, self.bootstrap.with_draws(len(draws)))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from mixexp.columns import Column, Numeric
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 from mixexp.tables.missing_codes import codes_of, is_among
@@ -20,7 +21,7 @@ MANY_ROWS, VAST_MEAN, RARE = 100, 200, 5
 USE_WEIGHTS = "If they are survey weights, give the column to --weights"
 
 
-def frequencies(raw: RawColumn, is_population: bool) -> Floats:
+def frequencies(raw: RawColumn) -> Floats:
     numbers = raw.finite_numbers()
     if (bad := ~(numbers >= 0) | (numbers % 1 != 0)).any():
         raw.refuse(bad, f"is not a frequency. Give whole numbers from 0. {USE_WEIGHTS}")
@@ -29,13 +30,22 @@ def frequencies(raw: RawColumn, is_population: bool) -> Floats:
         raise MixexpError(f"{raw.title} has empty fields. Give every row a frequency.")
     if counts.sum() > MAX_ROWS:
         raise MixexpError(f"{raw.title} adds up to more than the limit of {MAX_ROWS:,} rows. {USE_WEIGHTS}.")
-    used = counts[counts > 0]
-    if not is_population and len(used) >= MANY_ROWS and used.mean() > VAST_MEAN and used.min() > RARE:
-        logger.warning(
-            "%s turns %s rows into %s, and intervals will be as narrow as for that many. %s.",
-            *(raw.title, f"{len(used):,}", f"{used.sum():,.0f}", USE_WEIGHTS),
-        )
     return counts
+
+
+def doubt_vast_frequencies(raw: RawColumn, counts: Floats, columns: Sequence[Column]) -> None:
+    """A census has them too. But beside undeclared measurements, the rows are people rather than cells."""
+    if len(counts) < MANY_ROWS or counts.mean() <= VAST_MEAN or counts.min() <= RARE:
+        return
+    doubt = (
+        f"{raw.title} turns {len(counts):,} rows into {counts.sum():,.0f}, which makes intervals as narrow as for "
+        f"that many. {USE_WEIGHTS}."
+    )
+    if name := next((column.name for column in columns if isinstance(column, Numeric)), None):
+        raise MixexpError(
+            f"{doubt} If they are frequencies, give '{name}' a kind, as in {name}:ordered or {name}:continuous."
+        )
+    logger.warning("%s", doubt)
 
 
 def survey_weights(raw: RawColumn, counts: Floats) -> Floats:

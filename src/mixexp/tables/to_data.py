@@ -14,7 +14,13 @@ from mixexp.data import Data
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 from mixexp.tables.column_choice import MAX_LEVELS, ColumnChoice, parse_choice
-from mixexp.tables.design_columns import cluster_numbers, frequencies, panel_identifier, survey_weights
+from mixexp.tables.design_columns import (
+    cluster_numbers,
+    doubt_vast_frequencies,
+    frequencies,
+    panel_identifier,
+    survey_weights,
+)
 from mixexp.tables.encoding import describe, encode
 from mixexp.tables.guess_kind import kind_of_labels, kind_of_numbers
 from mixexp.tables.identifiers import what_else
@@ -43,7 +49,8 @@ def to_data(
 
     A population has no wild values, and none that it happens to lack.
     """
-    counts = np.ones(len(frame)) if count is None else frequencies(find_column(frame, count), is_population)
+    counted = None if count is None else find_column(frame, count)
+    counts = frequencies(counted) if counted else np.ones(len(frame))
     survey = np.ones(len(frame)) if weights is None else survey_weights(find_column(frame, weights), counts)
     if not (used := (counts > 0) & (survey > 0)).any():
         raise MixexpError(f"{source_of(frame)} has no rows of data.")
@@ -63,6 +70,8 @@ def to_data(
         column, raw = _settle(choice, tallied, is_population)
         columns.append(column)
         rows[:, j] = _codes(column, raw)
+    if counted and not is_population:
+        doubt_vast_frequencies(counted, counts, columns)
     empty = np.isnan(rows).all(axis=1)
     if lost := int(counts[empty].sum()):
         logger.warning("Rows left out because they have no value in any chosen column: %d.", lost)
