@@ -109,12 +109,14 @@ def choices(entries: Sequence[Entry], source: Source) -> list[Choice]:
         heading, model, grid = _grid(entry, source)
         for point in grid:
             points.append((entry, heading, model, point))
-            _with_paths(model, point.value, paths.add)
+            # The labels of estimands and metrics are part of what a stored score stands for, so they stay whole.
+            if entry.keys[0] not in OPTIONAL:
+                _with_paths(model, point.value, paths.add)
         if len(points) > grids.MAX_POINTS:
             raise MixexpError(f"{entry.place(source)}: a config holds at most {grids.MAX_POINTS:,} of these.")
     names, found = _shortest_names(paths), []
     for entry, heading, model, point in points:
-        shown = point._replace(value=_with_paths(model, point.value, names.get))
+        shown = point._replace(value=_with_paths(model, point.value, lambda path: names.get(path, path)))
         label = grids.label(model, heading.kind, heading.label, shown)
         found.append(Choice(entry, label, model, heading.kind, point.value))
     return found

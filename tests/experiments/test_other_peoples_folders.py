@@ -342,3 +342,13 @@ def test_a_folder_whose_label_holds_the_whole_path_resumes_with_no_fit_to_do():
     write_config(Path(), population={"kind": "table", "path": "data/t.csv"})
     assert " 0 to do now" in command("run", "toy.yaml").stderr and fit_files(OUT) == files
     assert errors_of(OUT) == before.replace(b"data/t.csv", b"t.csv") != before
+
+
+def test_a_metric_keeps_its_whole_path_since_stored_scores_go_by_its_label():
+    Path("filed.py").write_text(
+        "import pathlib, mixexp\nclass Loss(mixexp.Metric):\n    path: pathlib.Path\n    score = lambda *_: 1.0\n"
+    )
+    metrics = {"kind": "filed:Loss", "path": "data/t.csv"}
+    write_config(Path(), import_path=".", population=TABLE, estimators="frequency", metrics=metrics)
+    command("run", "toy.yaml")
+    assert rows(OUT / "errors.csv")[0]["filed:Loss path=data/t.csv"] == "1.0"
