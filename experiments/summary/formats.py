@@ -16,6 +16,7 @@ from rich.table import Table
 
 RULE_UNDER_HEADER = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
 MOST_ZEROS = 8
+# In the widths of a digit, of which the article class has 81 to a line at this size.
 LATEX_WIDTH = 78
 LATEX_ROWS = 40
 LATEX_ESCAPES = {
@@ -48,13 +49,13 @@ class DisplayTable:
     keys: int = 1
     """How many of the first columns name a row."""
 
-    def widths(self) -> list[int]:
+    def widths(self, measure: Callable[[str], float]) -> list[float]:
         columns = zip(self.header, *self.rows, strict=True)
-        return [max(cell_len(line) for text in column for line in text.split("\n")) for column in columns]
+        return [max(measure(line) for text in column for line in text.split("\n")) for column in columns]
 
-    def narrowed(self, width: int) -> Iterator["DisplayTable"]:
+    def narrowed(self, width: int, measure: Callable[[str], float] = cell_len) -> Iterator["DisplayTable"]:
         """The same table in pieces of at most this width, each of which repeats the keys."""
-        widths, keys = self.widths(), range(self.keys)
+        widths, keys = self.widths(measure), range(self.keys)
         first = sum(widths[: self.keys]) + 2 * (self.keys - 1)
         pieces, used = [[*keys]], first
         for j, wide in enumerate(widths[self.keys :], start=self.keys):
@@ -119,9 +120,24 @@ def as_latex(table: DisplayTable) -> str:
     header = [name.replace("[", "\n[", 1) for name in table.header]
     pages = (table.rows[start : start + LATEX_ROWS] for start in range(0, len(table.rows), LATEX_ROWS))
     pieces = (
-        piece for rows in pages for piece in replace(table, header=header, rows=rows).narrowed(LATEX_WIDTH)
+        piece
+        for rows in pages
+        for piece in replace(table, header=header, rows=rows).narrowed(LATEX_WIDTH, _typeset_width)
     )
     return "\n\n".join(map(_latex_table, pieces))
+
+
+def _typeset_width(text: str) -> float:
+    """Computer Modern's, roughly: punctuation is narrower than a digit, and capitals and signs are wider."""
+    narrow, wide = sum(map(text.count, ".,() il")), len(re.findall("[-+=%mwA-Z]", text))
+    return cell_len(text) - 0.3 * narrow + 0.5 * wide
+
+
+def _latex_column(texts: Sequence[str]) -> list[str]:
+    """Beside negative numbers, the others leave room for a sign."""
+    cells = list(map(_latex, texts))
+    has_signs = any(cell.startswith("$-$") for cell in cells)
+    return [r"\phantom{$-$}" * (has_signs and cell[:1].isdigit()) + cell for cell in cells]
 
 
 def _latex_table(table: DisplayTable) -> str:
@@ -134,7 +150,10 @@ def _latex_table(table: DisplayTable) -> str:
         r"\toprule",
         " & ".join(rf"\shortstack[l]{{{name}}}" if r"\\" in name else name for name in stacks) + r" \\",
         r"\midrule",
-        *(" & ".join(map(_latex, row)) + r" \\" for row in table.rows),
+        *(
+            " & ".join(row) + r" \\"
+            for row in zip(*map(_latex_column, zip(*table.rows, strict=True)), strict=True)
+        ),
         r"\bottomrule",
         r"\end{tabular}",
         *([rf"\par\smallskip {_latex(table.note)}"] if table.note else []),

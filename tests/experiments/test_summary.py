@@ -15,7 +15,7 @@ from summary_estimators import SHRUNK, run_of
 
 import mixexp
 from mixexp.cli.main import main
-from mixexp.experiments.summary.formats import DisplayTable, with_error
+from mixexp.experiments.summary.formats import DisplayTable, as_latex, with_error
 from mixexp.experiments.summary.statistics import Precision, paired, slope
 
 AWKWARD = ["<b>", "a_b & 5%", "$x", "=1+1", "[1] *|\\ ~γ^ --{#", "_a $x^$", "NA"]
@@ -262,3 +262,14 @@ def test_a_slope_of_rounding_alone_prints_as_zero(tmp_path):
 def test_wide_characters_count_twice_when_a_table_is_cut():
     table = DisplayTable("", ["", "a", "b"], [["工资" * 5, "1" * 10, "2" * 10]])
     assert [len(list(table.narrowed(width))) for width in (43, 44)] == [2, 1]
+
+
+def test_latex_keeps_six_short_columns_together_and_lines_up_signs():
+    header = ["rho", "n", "estimator", "bias", "rmse", "coverage"]
+    rows = [
+        ["0.5", "100", "Kendall_corrected", bias, "0.0912 (0.0065)", "0.920 (0.027)"]
+        for bias in ("-0.0123 (0.0089)", "0.012 (0.009)")
+    ]
+    latex = as_latex(DisplayTable("", header, rows, keys=3))
+    assert latex.count(r"\begin{table}") == 1
+    assert "& $-$0.0123 " in latex and r"& \phantom{$-$}0.012 " in latex and latex.count("phantom") == 1
