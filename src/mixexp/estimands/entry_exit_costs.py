@@ -6,10 +6,11 @@ the values of staying and of entering, λ is the rate of the sell-off value and 
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field, field_validator
 from scipy import sparse
 from scipy.linalg import solve_banded
 from scipy.optimize import brentq
@@ -23,8 +24,8 @@ from mixexp.estimands.base import Estimand, Values
 from mixexp.estimands.subject import Subject
 from mixexp.options.base import Kind
 from mixexp.support.arrays import Floats, blocks
-from mixexp.support.errors import MixexpError
-from mixexp.tables.raw_column import plain
+from mixexp.support.errors import MixexpError, suggest
+from mixexp.tables.raw_column import match_name, plain
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,16 @@ RATES = (1e-6, 1e6)
 
 
 class EntryExitCosts(Rules, Estimand):
+    columns: dict[str, str] = Field(default={})
+    """A table's own names for the game's columns."""
+
+    @field_validator("columns")
+    @classmethod
+    def _names_the_games_columns(cls, columns: dict[str, str]) -> dict[str, str]:
+        if unknown := [name for name in columns if name not in NAMES]:
+            raise ValueError(f"the game has no column '{unknown[0]}'. {suggest(unknown[0], NAMES)}")
+        return columns
+
     def for_population(self, population: Kind) -> Self:
         if not isinstance(population, Rules):
             return self
@@ -56,7 +67,7 @@ class EntryExitCosts(Rules, Estimand):
         Cells with more exits than firms are left out, as the game rules them out.
         """
         sizes = (self.market_sizes, 3, self.max_firms + 1, self.max_firms + 1, self.potential_entrants + 1)
-        places = _places(data.columns)
+        places = _places(data.columns, self.columns)
         axes: list[Floats | None] = [None] * len(data.columns)
         ranks = list(axes)
         for j, first, size in zip(places, FIRST_VALUES, sizes, strict=True):
@@ -87,14 +98,20 @@ class EntryExitCosts(Rules, Estimand):
         return np.reshape(moments, (density.draws, 3, *sizes[:3]))
 
 
-def _places(columns: tuple[Column, ...]) -> list[int]:
-    names = [column.name.casefold() for column in columns]
-    if absent := [name for name in NAMES if name not in names]:
-        raise MixexpError(
-            f"entry_exit_costs needs the columns {', '.join(NAMES)}, and there is no '{absent[0]}'. "
-            "Give a table's columns these names, and the population entry_exit the option `with_growth: true`."
-        )
-    return [names.index(name) for name in NAMES]
+def _places(columns: tuple[Column, ...], own_names: Mapping[str, str]) -> list[int]:
+    known, places = [column.name for column in columns], []
+    for name in NAMES:
+        if (found := match_name(wanted := own_names.get(name, name), known)) is None:
+            raise MixexpError(
+                f"entry_exit_costs needs the columns {', '.join(NAMES)}, and there is no '{wanted}'. Name a table's "
+                f"own, as in columns: {{{name}: NAME}}. The population entry_exit needs `with_growth: true`."
+            )
+        if known.index(found) in places:
+            raise MixexpError(
+                f"'{found}' stands for two of the game's columns. Give each its own in `columns`."
+            )
+        places.append(known.index(found))
+    return places
 
 
 def _codes(data: Data, j: int, values: Floats) -> Floats:

@@ -121,3 +121,17 @@ def test_the_documented_commands_run(tmp_path, monkeypatch):
     found = pd.concat(pd.read_csv(io.StringIO(text)) for text in printed[2:])
     assert found["estimand"].tolist() == ["sell_off_rate", "fee_rate", "intercept", "slope"]
     assert found["estimate"].between(found["lower"], found["upper"]).all()
+
+
+def test_a_table_may_have_its_own_names(markets):
+    names = {"market_size": "pop", "firms": "exits", "exits": "closed"}
+    own, plain = (mixexp.Frequency().fit(table) for table in (markets.rename(columns=names), markets))
+    asked = {"kind": "entry_exit_costs", **SMALL}
+    assert own.evaluate(asked | {"columns": names}).equals(plain.evaluate(asked))
+    for columns, message in [
+        ({}, "columns: {market_size: NAME}"),
+        ({"firm": "exits"}, "Did you mean 'firms'"),
+        (names | {"exits": "exits"}, "two of the game's columns"),
+    ]:
+        with pytest.raises(mixexp.MixexpError, match=message):
+            own.evaluate(asked | {"columns": columns})
