@@ -26,6 +26,8 @@ Missing = Codes | Mapping[str, Codes] | None
 """Codes for all columns, texts such as `income=-1,999`, or a mapping from columns to their codes."""
 
 USUAL_CODE = re.compile(r"-9+[6-9]")
+# These could be real values, so they count only if so many rows hold them, well below all the others.
+SHORT_CODES, FEWEST_SHORT = (-9, -8, -7, -1), 3
 # As surveys number their non-answers: 6 to 9, 95 to 99 and so on, or downwards from -1.
 SURVEY_CODE = re.compile(r"[6-9]|9+[5-9]|-\d+")
 NON_ANSWER = re.compile(
@@ -85,7 +87,9 @@ def is_among(raw: RawColumn, codes: Sequence[str]) -> Booleans:
     return marked
 
 
-def refuse_suspects(raw: RawColumn, own_codes: Sequence[str] | None, has_kind: bool) -> None:
+def refuse_suspects(
+    raw: RawColumn, own_codes: Sequence[str] | None, has_kind: bool, is_population: bool
+) -> None:
     """Stop at a value that may be a missing code, unless the user has spoken for this column."""
     if own_codes == []:
         return
@@ -93,13 +97,8 @@ def refuse_suspects(raw: RawColumn, own_codes: Sequence[str] | None, has_kind: b
     suspects = [code for code in labels if code in present and NON_ANSWER.search(labels[code])]
     if own_codes is None and labels:
         suspects += _labelled_apart(present, labels)
-    negative = present[present < 0]
-    if (
-        not has_kind
-        and len(present) - len(negative) > 1
-        and all(USUAL_CODE.fullmatch(spell(code)) for code in negative.tolist())
-    ):
-        suspects += map(int, negative)
+    if not has_kind:
+        suspects += _negative_codes(raw, present, with_short=not is_population)
     if suspects:
         codes = sorted(set(suspects))
         named = ", ".join(f"{code} '{labels[code]}'" for code in codes if code in labels)
@@ -109,6 +108,18 @@ def refuse_suspects(raw: RawColumn, own_codes: Sequence[str] | None, has_kind: b
             f"as missing {raw.name}={','.join([*(own_codes or []), *map(str, codes)])}; if not, declare {raw.name}= "
             "with no code",
         )
+
+
+def _negative_codes(raw: RawColumn, present: Floats, with_short: bool) -> list[int]:
+    """The negative values, if all of them are usual codes."""
+    negative, others = present[present < 0], present[present >= 0]
+    if not len(negative) or len(others) < 2:
+        return []
+    is_code = np.array([bool(USUAL_CODE.fullmatch(spell(code))) for code in negative.tolist()])
+    is_apart = others[0] - negative[-1] > 2 * max(np.median(np.diff(others)), 1)
+    if with_short and is_apart and raw.spread(raw.numbers < 0, False).sum() >= FEWEST_SHORT:
+        is_code |= np.isin(negative, SHORT_CODES)
+    return list(map(int, negative)) if is_code.all() else []
 
 
 def _labelled_apart(present: Floats, labels: Mapping[int, str]) -> list[int]:

@@ -62,7 +62,7 @@ def to_data(
     if not (is_named or cluster is False or is_population):
         unit = panel_identifier(frame, reserved, count is not None)
     clusters = None if unit is None else cluster_numbers(RawColumn(frame, unit), declared)
-    choices = _choose(frame, counts, chosen, reserved, unit, is_named, declared)
+    choices = _choose(frame, counts, chosen, reserved, unit, is_named, declared, is_population)
     columns, rows = [], np.empty((len(frame), len(choices)))
     for j, choice in enumerate(choices):
         # A bin's mean is an estimate, so it is weighted. A kind follows from the rows themselves.
@@ -84,9 +84,7 @@ def announce(data: Data) -> None:
     missing = np.isnan(data.rows)
     logger.info("%s rows, %s of them distinct.", f"{data.n:,}", f"{len(data.rows):,}")
     if (design := data.design) and design.is_weighted:
-        logger.info(
-            "With their weights, they tell about as much as %s rows.", f"{design.expected.sum():,.0f}"
-        )
+        logger.info("With their weights, the effective sample size is %s.", f"{design.expected.sum():,.0f}")
     if design and design.cluster is not None:
         logger.info("They lie in %s clusters.", f"{design.cluster.max() + 1:,}")
     if design and design.least_size < FEW_UNITS:
@@ -110,6 +108,7 @@ def _choose(
     cluster: str | None,
     is_named: bool,
     declared: Mapping[str | None, Sequence[str]],
+    is_population: bool,
 ) -> list[ColumnChoice]:
     """The column of clusters is modelled too if the user chooses it, or if it was only found, and is no identifier."""
     if len(texts or frame.columns) > MAX_COLUMNS:
@@ -132,7 +131,7 @@ def _choose(
         if choice.kind or not (reason := what_else(choice.raw, weights)):
             # Levels that the user has listed, or that have no order, are no numbers to be misled by.
             if not (choice.kind == "unordered" or (choice.kind == "ordered" and choice.range)):
-                refuse_suspects(choice.raw, declared.get(choice.raw.name), bool(choice.kind))
+                refuse_suspects(choice.raw, declared.get(choice.raw.name), bool(choice.kind), is_population)
             chosen.append(choice)
             continue
         if choice.raw.name == cluster:

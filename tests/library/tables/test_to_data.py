@@ -208,3 +208,20 @@ def test_names_in_wide_characters_line_up(caplog):
     with caplog.at_level("INFO", "mixexp"):
         announce(to_data(pd.DataFrame({"工资": [0, 1], "abc": [0, 1]})))
     assert [line.partition("ordered")[0] for line in caplog.messages[1:]] == ["  工资  ", "  abc   "]
+
+
+@pytest.mark.parametrize("codes", [[-9] * 3, [-1] * 3, [-99, -8, -7]])
+def test_short_negative_codes_below_a_gap_stop_a_fit_but_not_a_population(codes):
+    table = pd.DataFrame({"educ": [*range(6, 21)] * 5 + codes})
+    with pytest.raises(MixexpError, match=f"declare as missing educ={codes[0]}"):
+        to_data(table)
+    assert to_data(table, missing=codes).n == 75
+    assert to_data(table, ["educ:ordered"]).n == to_data(table, is_population=True).n == 78
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[-1, 0, 1] * 5, [-1, 1, 2, 3] * 5, [-9, 1, 11, 21] * 5, [-9, -3, 5, 6] * 5, [-1, *[3, 4, 5] * 5]],
+)
+def test_negative_values_that_may_be_real_are_kept(values):
+    assert to_data(pd.DataFrame({"x": values})).n == len(values)
