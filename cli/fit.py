@@ -46,7 +46,10 @@ def command(
     DATA is text such as CSV, Stata, Parquet or Excel.
     """
     from mixexp.estimators.choice import build_estimator, read_choice
+    from mixexp.estimators.conditional import ConditionalEstimator
     from mixexp.prediction.request import split_names
+    from mixexp.tables.raw_column import in_table_order
+    from mixexp.tables.read import read_table
 
     _check_output(data, output)
     label, kind, options = read_choice(estimator or _default_for(settings))
@@ -64,7 +67,11 @@ def command(
                 "runs no chains" if name == "chains" else "models all columns; give it to predict instead"
             )
             logger.warning("--%s has no effect: %s %s.", name, label, reason)
-    build_estimator(kind, options, settings).fit(data, seed=seed, **own_data.reading(**table)).save(output)
+    chosen, reading = build_estimator(kind, options, settings), own_data.reading(**table)
+    frame = read_table(data)
+    if isinstance(chosen, ConditionalEstimator) and chosen.target and chosen.given and not reading["columns"]:
+        reading["columns"] = in_table_order(frame, [chosen.target, *chosen.given])
+    chosen.fit(frame, seed=seed, **reading).save(output)
     logger.info("Saved %s.", output)
 
 

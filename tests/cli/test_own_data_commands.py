@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from own_tables import SHORT, WORKER_COLUMNS, markets, worker_fit, workers
+from runs import invoke
 
 import mixexp
 from mixexp.cli.main import main
@@ -155,3 +156,23 @@ def test_a_label_that_is_a_formula_stays_text_and_can_be_asked_about_again():
     assert [line[:10] for line in call("predict odd.h5 again.csv").stdout.splitlines()[1:]] == [
         "'=1+1,0.25"
     ] * 2
+
+
+def test_a_fit_of_one_conditional_reads_only_its_columns_and_implies_its_target(tmp_path):
+    table = markets().assign(
+        code=-99 * (markets()["size"] == 1) + markets()["firms"] * (markets()["size"] > 1)
+    )
+    table.assign(size=table["size"].mask(table.index < 7)).to_csv(tmp_path / "t.csv", index=False)
+    options = ["--estimator", "logit", "--target", "exits", "--given", "firms,size"]
+    fitted = invoke("fit", tmp_path / "t.csv", "-o", path := tmp_path / "f.h5", *options)
+    assert fitted.exit_code == 0 and "region" not in fitted.stderr
+    assert [column.name for column in mixexp.load(path).data.columns] == ["size", "firms", "exits"]
+    named, implied = (invoke("predict", path, "--mean", *target) for target in (["--target", "exits"], []))
+    assert implied.exit_code == 0 and implied.stdout == named.stdout
+    effect = invoke("estimate", path, "{kind: mean, change: {firms: [1, 2]}, label: a}")
+    assert (
+        effect.stdout
+        == invoke("estimate", path, "{kind: mean, target: exits, change: {firms: [1, 2]}, label: a}").stdout
+    )
+    assert effect.exit_code == 0 and "the 7 of 400 rows that lack size." in effect.stderr
+    assert "probability: the key 'event' is missing" in invoke("estimate", path, "probability").stderr

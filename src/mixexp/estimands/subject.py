@@ -48,8 +48,10 @@ class Subject:
         """The observed rows. The states will be asked about this target."""
         seen, draws = typical_states(self.data, given, len(self.data.rows)), self.density.draws
         if seen.n < self.data.n:
+            lacking = [self.data.columns[j].name for j in given if np.isnan(self.data.rows[:, j]).any()]
             logger.warning(
-                "Rows not averaged over, for a missing given value: %s.", f"{self.data.n - seen.n:,}"
+                "An average leaves out the %s of %s rows that lack %s.",
+                *(f"{self.data.n - seen.n:,}", f"{self.data.n:,}", " or ".join(lacking)),
             )
         bootstrap = Bootstrap(seen.records, draws, self.seed) if draws > 1 and seen.n else None
         return States(seen.rows, seen.weights / seen.weights.sum(), bootstrap)

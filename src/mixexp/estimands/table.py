@@ -7,13 +7,14 @@ from typing import Any
 import pandas as pd
 
 from mixexp.columns import bins_of
+from mixexp.density import Conditional
 from mixexp.estimands.base import Estimand
 from mixexp.estimands.evaluation import applies, evaluate
 from mixexp.estimands.registry import ESTIMANDS
 from mixexp.estimands.subject import Subject
 from mixexp.options import grids
 from mixexp.options.base import find_class
-from mixexp.options.validation import build
+from mixexp.options.validation import build, dotted
 from mixexp.options.yaml_text import parse_entry
 from mixexp.support.errors import MixexpError
 
@@ -28,7 +29,7 @@ def estimates_table(asked: Sequence[Asked], subject: Subject, interval: float, d
     pairs = [
         (label, estimand.spelt_as([c.name for c in columns]))
         for each in asked
-        for label, estimand in _labelled(each)
+        for label, estimand in _labelled(each, subject.density.only)
     ]
     if not pairs or len(estimands := dict(pairs)) < len(pairs):
         raise MixexpError("Name at least one estimand, and none twice, as in {kind: mean, target: wage}.")
@@ -53,7 +54,7 @@ def estimates_table(asked: Sequence[Asked], subject: Subject, interval: float, d
     )
 
 
-def _labelled(asked: Asked) -> Iterator[tuple[str, Estimand]]:
+def _labelled(asked: Asked, only: Conditional | None) -> Iterator[tuple[str, Estimand]]:
     if isinstance(asked, Estimand):
         kind = type(asked).__name__ if ":" in asked.kind else asked.kind
         yield grids.label(type(asked), kind, None, grids.Point(asked.stated_options())), asked
@@ -65,5 +66,9 @@ def _labelled(asked: Asked) -> Iterator[tuple[str, Estimand]]:
         points = grids.expand(model, options)
     except grids.GridError as error:
         raise MixexpError(f"{place}: {error}") from None
+    implied = {"target": only.target} if only and "target" in model.model_fields else {}
     for point in points:
-        yield grids.label(model, kind, label, point), build(model, point.value, f"{place},", beside=["label"])
+        estimand = build(
+            model, implied | point.value, lambda at: f"{place}, {dotted(at)}".rstrip(", "), ["label"]
+        )
+        yield grids.label(model, kind, label, point), estimand

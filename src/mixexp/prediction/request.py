@@ -54,13 +54,15 @@ class Request:
         draws: bool = False,
         cdf: bool = False,
     ) -> "Request":
+        if (only := density.only) and not split_names(target, []):
+            target = only.target
         targets, others = find_columns(density.columns, target, given)
-        if only := density.only:
+        if only:
             others = positions(density.columns, only.given) if given is None else others
             if len(targets) != 1 or not only.matches(conditional_at(density.columns, targets + others)):
                 raise MixexpError(
                     f"This fit is of one conditional distribution, so it answers only for the target {only}. "
-                    "For other questions, fit a mixture."
+                    "For other questions, fit all columns, without a target."
                 )
         request = cls(targets, others, mean, np.ravel(quantiles).tolist(), interval, draws, cdf)
         request._check(density.columns)

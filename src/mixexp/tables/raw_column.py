@@ -237,3 +237,8 @@ def find_column(frame: pd.DataFrame, name: str) -> RawColumn:
         remedy = suggest(name, map(str, frame.columns))
         raise MixexpError(f"{source_of(frame)} has no column '{name}'. {remedy}")
     return RawColumn(frame, header)
+
+
+def in_table_order(frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    headers = list(map(str, frame.columns))
+    return sorted(dict.fromkeys(names), key=lambda name: headers.index(find_column(frame, name).name))

@@ -137,7 +137,8 @@ def test_mistakes_get_a_message(question, message):
 def test_a_conditional_fit_answers_only_its_own_question():
     fit = mixexp.Logit(target="exits", given=["firms"]).fit(markets())
     pd.testing.assert_frame_equal(fit.predict(target="exits"), fit.predict(target="exits", given="firms"))
-    for question in [{}, {"rows": markets()}, {"target": "firms"}, {"target": "exits", "given": "size"}]:
+    pd.testing.assert_frame_equal(fit.predict(markets()), fit.predict(markets(), target="exits"))
+    for question in [{"given": "size"}, {"target": "firms"}, {"target": "exits", "given": "size"}]:
         with pytest.raises(MixexpError, match="only for the target exits given firms"):
             fit.predict(**question)
 
