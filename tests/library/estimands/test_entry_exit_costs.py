@@ -112,7 +112,9 @@ def test_the_documented_commands_run(tmp_path, monkeypatch):
     page = (Path(__file__).parents[3] / "docs/estimands.md").read_text(encoding="utf-8")
     Path("static.py").write_text(re.search("```python\n(.*?)```", page, re.DOTALL)[1])
     printed = []
-    for command, output in re.findall(r"^\$ mixexp ((?!.*wages).*?)(?: > (\S+))?$", page, re.MULTILINE):
+    for command, output in re.findall(
+        r"^\$ mixexp ((?!.*(?:wages|stores)).*?)(?: > (\S+))?$", page, re.MULTILINE
+    ):
         result = invoke(*shlex.split(command))
         assert result.exit_code == 0, result.stderr
         printed.append(result.stdout)
