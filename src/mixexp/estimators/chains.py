@@ -114,14 +114,19 @@ def gather(stretches: Sequence[Stretch]) -> tuple[dict[str, Variable], dict[str,
 
 def stack(parts: Sequence[Mapping[str, Variable]], dim: str) -> dict[str, Variable]:
     """Arrays with a new leading axis, NaN where a part is shorter than the longest, or lacks the variable."""
+    axes = {name: variable.dims for part in parts for name, variable in part.items()}
+    longest: dict[str, int] = {}
+    for values, dims in (variable for part in parts for variable in part.values()):
+        for axis, length in zip(dims, values.shape, strict=True):
+            longest[axis] = max(longest.get(axis, 0), length)
     stacked = {}
-    for name, dims in {name: variable.dims for part in parts for name, variable in part.items()}.items():
+    for name, dims in axes.items():
         arrays = [part[name].values if name in part else np.empty((0,) * len(dims)) for part in parts]
-        shapes = {array.shape for array in arrays}
-        if len(shapes) == 1:
+        shape = tuple(longest[axis] for axis in dims)
+        if all(array.shape == shape for array in arrays):
             values = np.stack(arrays)
         else:
-            values = np.full((len(arrays), *np.max(list(shapes), axis=0)), np.nan)
+            values = np.full((len(arrays), *shape), np.nan)
             for padded, array in zip(values, arrays, strict=True):
                 padded[tuple(map(slice, array.shape))] = array
         stacked[name] = Variable(values, (dim, *dims))
