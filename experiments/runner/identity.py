@@ -38,7 +38,7 @@ def seed_of(*parts: Any) -> int:
     return int(digest(*parts), 16)
 
 
-def recipe(item: Entered) -> Recipe:
+def recipe(item: Entered, revision: int | None = None) -> Recipe:
     inputs = list(input_files(item.model_dump()))
     chosen = _canonical(item, item.chosen_options())
     words = [
@@ -49,7 +49,7 @@ def recipe(item: Entered) -> Recipe:
         item.kind,
         json.dumps(item.stated_options()),
         stream=digest(item.kind, chosen),
-        version=digest(item.revision, source, [file_hash(path) for path in inputs]),
+        version=digest(revision or item.revision, source, [file_hash(path) for path in inputs]),
         slug=re.sub(r"[^\w.-]", "_", "-".join([item.kind.rpartition(":")[2], *words]), flags=re.ASCII)[:48],
     )
 

@@ -1,5 +1,6 @@
 """From a config to independent fits, with every check that can be made before work starts."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,7 +36,8 @@ class Plan:
     """By population and sample size, once the plan has been checked."""
 
 
-def make_plan(config: Config) -> Plan:
+def make_plan(config: Config, stored: Collection[str] = ()) -> Plan:
+    """To read a run rather than add to it, give its `stored` keys, which may be of estimators' earlier revisions."""
     populations, estimators, estimands, metrics = (_recipes(config, section) for section in config.sections)
     scoring = Scoring(config.distances, config.conditionals, tuple(metrics.items()), tuple(estimands.items()))
     options = {label: _flat_options(estimator) for label, estimator in config.estimators.items()}
@@ -44,10 +46,15 @@ def make_plan(config: Config) -> Plan:
     for population_label, drawn in populations.items():
         for n in config.sample_sizes:
             for label, fitted in estimators.items():
-                key = fit_key(config.seed, drawn, n, fitted)
+                estimator = config.estimators[label]
+                earlier = (
+                    recipe(estimator, revision) for revision in range(1, estimator.revision if stored else 0)
+                )
+                keys = (fit_key(config.seed, drawn, n, each) for each in earlier)
+                key = next((each for each in keys if each in stored), fit_key(config.seed, drawn, n, fitted))
                 jobs[key] = Job(key, config.seed, drawn, n, fitted, scoring, config.import_path)
                 names = {"population": population_label, "estimator": label, "kind": fitted.kind}
-                has_file = not isinstance(config.estimators[label], DirectEstimator)
+                has_file = not isinstance(estimator, DirectEstimator)
                 arms.append(Arm(**names, n=n, options=options[label], key=key, has_file=has_file))
     return Plan(config, _manifest(config, scoring, arms), jobs)
 

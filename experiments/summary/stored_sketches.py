@@ -69,8 +69,11 @@ class StoredSketches:
 
     @cached_property
     def _plan(self) -> Plan:
-        """What the stored config would run today."""
-        return make_plan(load_config(self._folder().path / "config.yaml", may_import=False))
+        """What the stored config would run today, but for revisions of its estimators."""
+        run = self._folder()
+        return make_plan(
+            load_config(run.path / "config.yaml", may_import=False), {arm.key for arm in run.plan.arms}
+        )
 
     def _sketcher(self, arm: Arm) -> Sketcher:
         if (place := (arm.population, arm.n)) not in self._sketchers:
