@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import mixexp
+
 # Tests run side by side, so each keeps to one BLAS thread.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -18,3 +20,10 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the outside data and reference answers are absent")
     return folder
+
+
+@pytest.fixture
+def first_revisions(monkeypatch):
+    """As when the frozen runs were made, so that their fits count as done."""
+    for kind in ("Mixture", "RegressionMixture", "Experts", "Ensemble", "Polynomial"):
+        monkeypatch.setattr(getattr(mixexp, kind), "revision", 1)

@@ -25,12 +25,7 @@ from mixexp.core_cython.mixture.sweep.allocation cimport (
     draw_weights,
     prepare_allocation,
 )
-from mixexp.core_cython.mixture.sweep.conjugate cimport (
-    ConjugateScratch,
-    fill_grams,
-    prepare_conjugate,
-    update_by_latents,
-)
+from mixexp.core_cython.mixture.sweep.conjugate cimport ConjugateScratch, prepare_conjugate, update_by_latents
 from mixexp.core_cython.mixture.sweep.imputation cimport impute
 from mixexp.core_cython.mixture.sweep.latents cimport store_latents
 from mixexp.core_cython.mixture.sweep.level_counts cimport CountScratch, prepare_counts, update_by_counts
@@ -151,13 +146,11 @@ cdef class Chain(Model):
             for _ in range(self.jain_neals):
                 jain_neal(mix, &self.restricted_gibbs, &self.tries[SPLIT_MERGE])
             draw_weights(mix)
-            fill_grams(mix, &self.conjugate)
+            update_by_latents(mix, &self.conjugate, 0, True)
             mix.on_counts = False  # the move has relabelled members and left the tallies behind
             for j in range(mix.d):
                 if mix.columns[j].layout == CATEGORICAL:
                     update_categories(mix, &mix.columns[j])
-                else:
-                    update_by_latents(mix, &self.conjugate, &mix.columns[j], mix.latents + j * mix.members)
             mix.on_counts = on_counts
         return 0
 
@@ -180,7 +173,7 @@ cdef class Chain(Model):
         if mix.on_counts:
             update_by_counts(mix, &self.counts, &self.count_tries)
         else:
-            fill_grams(mix, &self.conjugate)
+            update_by_latents(mix, &self.conjugate, mix.d - 1 if mix.has_gates else 0, False)
         for j in range(mix.d):
             column = &mix.columns[j]
             is_gate = mix.has_gates and j < mix.d - 1
@@ -188,8 +181,6 @@ cdef class Chain(Model):
                 if not is_gate:
                     update_categories(mix, column)
                 continue
-            if not (mix.on_counts or is_gate):
-                update_by_latents(mix, &self.conjugate, column, NULL)
             rescale_h(mix, column)
             if column.centre_mean != NULL:
                 update_pooling(mix, column)

@@ -1,18 +1,23 @@
 """Each component's likelihood of each distinct row, with the latents integrated out.
 
-Columns' probabilities are multiplied as long as that is safe. With continuous columns, or once a row nears
+Tabled columns' probabilities are multiplied as long as that is safe. With other columns, or once a row nears
 underflow, their logs are added instead, and each row is scaled by its own `shift`.
 """
 
+from cython cimport floating
 from libc cimport math
 from libc.math cimport INFINITY, sqrt
 
-from mixexp.core_cython.mixture.model cimport BY_ROW, CATEGORICAL, TABLED, latent_mean
+from mixexp.core_cython.mixture.model cimport BY_ROW, CATEGORICAL, TABLED, latent_mean, latent_means
 from mixexp.core_cython.numerics.blocks cimport BLOCK, block_count, block_size
-from mixexp.core_cython.numerics.normal cimport interval_probs, signed_tails, tail_differences, take_logs
-from mixexp.core_cython.numerics.special cimport LANES, LOG_ROOT_TWO_PI, dispatched, exp
+from mixexp.core_cython.numerics.log_intervals cimport log_intervals, log_upper_tails
+from mixexp.core_cython.numerics.normal cimport signed_tails, tail_differences, take_logs
+from mixexp.core_cython.numerics.special cimport FAR, LANES, LOG_ROOT_TWO_PI, dispatched, exp
 
 cdef double SMALLEST_SAFE_TOTAL = 1e-150
+
+cdef enum:
+    TILE = 128  # rows whose regressors stay in the first-level cache while every component reads them
 
 
 cdef prepare_likelihoods(Model model):
@@ -59,12 +64,14 @@ cdef void sum_components(Mixture* mix) noexcept nogil:
 
 cdef void multiply_columns(const Mixture* mix, Component* components, int count) noexcept nogil:
     """Fill these components' tables, then their likelihoods, or with `in_logs` the logs of those."""
-    cdef Py_ssize_t block
+    cdef Py_ssize_t tile
     cdef int k
     fill_tables(mix, components, count)
-    for block in range(block_count(mix.rows)):
+    for k in range(count):
+        look_up(mix, &components[k])
+    for tile in range((mix.rows + TILE - 1) // TILE if mix.in_logs else 0):
         for k in range(count):
-            _multiply_columns(mix, &components[k], block * BLOCK, block_size(block * BLOCK, mix.rows))
+            _add_columns_by_row(mix, &components[k], tile * TILE, <int> min(mix.rows - tile * TILE, TILE))
 
 
 cdef void fill_tables(const Mixture* mix, Component* components, int count) noexcept nogil:
@@ -143,103 +150,94 @@ cdef double log_sum_exp(const double* values, int count) noexcept nogil:
     return top + math.log(total)
 
 
-cdef dispatched _multiply_columns(
-    const Mixture* mix, Component* component, Py_ssize_t start, int count
-) noexcept nogil:
-    """One block of a component's likelihood, or of its log."""
-    cdef double[BLOCK] factors
-    cdef double* out = component.likelihood + start
-    cdef const Column* column
-    cdef int j, i
-    look_up(mix, component, start, count, out)
-    for j in range(mix.d):
-        column = &mix.columns[j]
-        if column.layout != BY_ROW or not (column.has_points or column.has_intervals):
-            continue
-        row_factors(mix, column, component.theta, start, count, factors)
-        if mix.in_logs:
-            for i in range(count):
-                out[i] += factors[i]
-        else:
-            for i in range(count):
-                out[i] *= factors[i]
-
-
-cdef void look_up(
-    const Mixture* mix, const Component* component, Py_ssize_t start, int count, double* out
-) noexcept nogil:
+cdef void look_up(const Mixture* mix, Component* component) noexcept nogil:
     """The tables' part of the likelihood."""
     cdef const double* table = component.log_prob if mix.in_logs else component.prob
+    cdef double* out = component.likelihood
     cdef const int* cell
     cdef const int* other
     cdef double neutral = 0.0 if mix.in_logs else 1.0
-    cdef int done = 0, i, lookup
+    cdef Py_ssize_t i
+    cdef int done = 0, lookup
     if mix.lookups > 1 and not mix.in_logs:
-        cell, other, done = mix.lookup_cells[0] + start, mix.lookup_cells[1] + start, 2
-        for i in range(count):
+        cell, other, done = mix.lookup_cells[0], mix.lookup_cells[1], 2
+        for i in range(mix.rows):
             out[i] = table[cell[i]] * table[other[i]]
     else:
-        for i in range(count):
+        for i in range(mix.rows):
             out[i] = neutral
     for lookup in range(done, mix.lookups):
-        cell = mix.lookup_cells[lookup] + start
+        cell = mix.lookup_cells[lookup]
         if mix.in_logs:
-            for i in range(count):
+            for i in range(mix.rows):
                 out[i] += table[cell[i]]
         else:
-            for i in range(count):
+            for i in range(mix.rows):
                 out[i] *= table[cell[i]]
 
 
-cdef inline void row_factors(
-    const Mixture* mix, const Column* column, const double* theta, Py_ssize_t start, int count, double* out
+cdef dispatched _add_columns_by_row(
+    const Mixture* mix, Component* component, Py_ssize_t start, int count
 ) noexcept nogil:
-    cdef double[BLOCK] mean, low, high, low_tail, prob
-    cdef const double* b = theta + column.start
+    cdef double[TILE] mean
+    cdef double* out = component.likelihood + start
+    cdef const Column* column
+    cdef const double* b
+    cdef int j
+    for j in range(mix.d):
+        column, b = &mix.columns[j], component.theta + mix.columns[j].start
+        if column.layout == BY_ROW and (column.has_points or column.has_intervals):
+            latent_means(b, column.size, mix.regressors + start, mix.stride, count, mean)
+            add_logs(mix, column, start, count, mean, sqrt(column.shared * b[column.size]), out)
+
+
+cdef inline void add_logs(
+    const Mixture* mix, const Column* column, Py_ssize_t start, int count, const double* mean, double root, double* out
+) noexcept nogil:
+    if mix.in_single:
+        add_logs_in[float](column, start, count, mean, root, out, 0)
+    else:
+        add_logs_in[double](column, start, count, mean, root, out, 0)
+
+
+cdef inline void add_logs_in(
+    const Column* column, Py_ssize_t start, int count, const double* mean, double root, double* out, floating zero
+) noexcept nogil:
+    cdef floating[TILE] near, width, logs
     cdef const double* lower = column.lower + start
     cdef const double* upper = column.upper + start
-    cdef const double* regressor
-    cdef double root = sqrt(column.shared * b[column.size]), log_peak, density
-    cdef int i, term
-    for i in range(count):
-        mean[i] = b[0]
-    for term in range(1, column.size):
-        regressor = mix.regressors + (term - 1) * mix.stride + start
-        for i in range(count):
-            mean[i] += b[term] * regressor[i]
-    for i in range(count):
-        low[i] = (lower[i] - mean[i]) * root
-        high[i] = (upper[i] - mean[i]) * root
-    if not mix.in_logs:
-        interval_probs(low, high, count, low_tail, out)
-        return
+    cdef double log_peak = math.log(root) - LOG_ROOT_TWO_PI if column.has_points else 0.0, z
+    cdef int i
     if column.has_intervals:
-        interval_probs(low, high, count, low_tail, prob)
-        take_logs(low, high, prob, count, out)
+        for i in range(count):
+            near[i] = max(lower[i] - mean[i], mean[i] - upper[i]) * root
+        if column.is_one_sided:
+            log_upper_tails(&near[0], count, &logs[0])
+        else:
+            for i in range(count):
+                width[i] = min((upper[i] - lower[i]) * root, FAR)
+            log_intervals(&near[0], &width[0], count, &logs[0])
     else:
         for i in range(count):
-            out[i] = 0
-    if column.has_points:
-        log_peak = math.log(root) - LOG_ROOT_TWO_PI
+            logs[i] = zero
+    if not column.has_points:
         for i in range(count):
-            density = log_peak - 0.5 * low[i] * low[i]
-            out[i] = density if lower[i] == upper[i] else out[i]
+            out[i] += logs[i]
+        return
+    for i in range(count):
+        z = (lower[i] - mean[i]) * root
+        out[i] += log_peak - 0.5 * z * z if lower[i] == upper[i] else logs[i]
 
 
 cdef double log_cell_prob(
     const Mixture* mix, const Column* column, const Component* component, Py_ssize_t row
 ) noexcept nogil:
-    """The log likelihood of one value, up to a constant. A category needs a fresh table."""
+    """The log likelihood of one value. A category needs a fresh table."""
     if column.layout == CATEGORICAL:
         return component.log_prob[column.cell[row]]
     cdef const double* b = component.theta + column.start
-    cdef double mean = latent_mean(mix, column, b, row), root = sqrt(column.shared * b[column.size])
-    cdef double low = (column.lower[row] - mean) * root, high = (column.upper[row] - mean) * root
-    cdef double low_tail, prob, log_prob
-    if column.lower[row] == column.upper[row]:
-        return math.log(root) - 0.5 * low * low
-    interval_probs(&low, &high, 1, &low_tail, &prob)
-    take_logs(&low, &high, &prob, 1, &log_prob)
+    cdef double mean = latent_mean(mix, column, b, row), log_prob = 0
+    add_logs(mix, column, row, 1, &mean, sqrt(column.shared * b[column.size]), &log_prob)
     return log_prob
 
 

@@ -15,6 +15,7 @@ cdef struct Column:
     Layout layout
     bint has_points
     bint has_intervals
+    bint is_one_sided       # every interval is unbounded, as a binary column's are
     double* lower
     double* upper
     unsigned char* imputed  # NULL if none is
@@ -66,8 +67,7 @@ cdef struct Component:
     double* likelihood  # of each distinct row, over exp(shift)
     double* tally       # observations of each distinct row allocated to it, in the sweep on counts
     double* gram        # lower triangle of Σ x x' over its members, x = (1, regressors)
-    double* moments     # Σ z², then Σ z x, of one column's standardised residuals
-    double* noise       # normal draws for one column's b, then a Gamma draw for its ν
+    double* moments     # laid out like theta: Σ z x, then Σ z², of each column's standardised residuals
 
 
 cdef struct Mixture:
@@ -100,6 +100,7 @@ cdef struct Mixture:
     Component* components
 
     bint in_logs            # whether columns' probabilities are added as logs rather than multiplied
+    bint in_single          # whether intervals that are worked out by row have single precision
     double* shift           # keeps each row's likelihoods in range
     double* total           # Σ_k α_k likelihood_k
 
@@ -159,6 +160,25 @@ cdef inline double latent_mean(
     for term in range(1, column.size):
         mean += b[term] * mix.regressors[(term - 1) * mix.stride + row]
     return mean
+
+
+cdef inline void latent_means(
+    const double* b, int size, const double* x, Py_ssize_t stride, int count, double* mean
+) noexcept nogil:
+    """For rows side by side, whose regressors `x` are laid out as (term, row). Four terms share each store."""
+    cdef double b1, b2, b3, b4
+    cdef int i, term = 1
+    for i in range(count):
+        mean[i] = b[0]
+    while term + 4 <= size:
+        b1, b2, b3, b4 = b[term], b[term + 1], b[term + 2], b[term + 3]
+        for i in range(count):
+            mean[i] += (b1 * x[i] + b2 * x[stride + i]) + (b3 * x[2 * stride + i] + b4 * x[3 * stride + i])
+        term, x = term + 4, x + 4 * stride
+    for term in range(term, size):
+        for i in range(count):
+            mean[i] += b[term] * x[i]
+        x += stride
 
 
 cdef inline (int, int) members_in_block(const Component* component, Py_ssize_t start, int count) noexcept nogil:

@@ -9,11 +9,14 @@ from mixexp.core_cython.numerics.special cimport LANES
 import numpy as np
 
 from mixexp.core_cython.mixture.spec import MAX_COMPONENTS, ChainState, TooManyComponents
+from mixexp.core_cython.numerics.memory import aligned_zeros
 
 cnp.import_array()
 
 # A column with more cells than this would cost more memory than it saves time.
 MAX_CELLS = 4096
+# Rounding moves a log likelihood by under 1e-6 times the root of the sum of squared counts.
+MOST_FOR_SINGLE = 1e4
 
 
 cdef class Model:
@@ -26,6 +29,7 @@ cdef class Model:
         mix.d, mix.rows = rows.lower.shape
         mix.stride = (mix.rows // LANES + 2) * LANES
         mix.n = rows.counts.clip(0).sum()
+        mix.in_single = np.linalg.norm(rows.counts) < MOST_FOR_SINGLE
         mix.has_gates = (rows.counts < 0).any()
         mix.counts = <double*> self.keep(np.concatenate([rows.counts, np.zeros(mix.stride - mix.rows)]))
         mix.columns = <Column*> self.keep(np.zeros(mix.d * sizeof(Column), np.uint8))
@@ -39,7 +43,7 @@ cdef class Model:
             terms += spec.regressor.terms
             self.describe_prior(j, spec)
             self.describe_regressor(j, spec.regressor)
-        mix.regressors = <double*> self.keep(np.zeros((terms, mix.stride)))
+        mix.regressors = <double*> self.keep(aligned_zeros((terms, mix.stride)))
         self.lay_out_tables(specs, rows)
 
     def __dealloc__(self):
@@ -110,8 +114,9 @@ cdef class Model:
                 column.layout = BY_ROW
                 is_point = lower == upper
                 column.has_points = is_point.any() or (changes and column.steps == 0)
-                column.has_intervals = (~is_point & ~missing).any() or (changes and column.floor > -FAR)
-                mix.in_logs |= column.has_points
+                may_get_intervals = changes and (column.steps > 0 or column.floor > -FAR)
+                column.has_intervals = (~is_point & ~missing).any() or may_get_intervals
+                column.is_one_sided = not changes and ((lower <= -FAR) | (upper >= FAR) | is_point).all()
                 if column.has_points or changes or spec.coefficients > 1:
                     continue
                 own = np.unique(np.concatenate([lower[~missing], upper[~missing]]))
@@ -127,6 +132,7 @@ cdef class Model:
             column.cell = <int*> self.keep(cells)
             groups.append((MAX_CELLS + 1 if changes else column.table_size, cells))
             mix.table_size += column.table_size
+        mix.in_logs = any([mix.columns[j].layout == BY_ROW for j in range(mix.d)])
         mix.edges = <double*> self.keep(np.concatenate(edges))
         self.join_tables(groups)
 
@@ -224,7 +230,7 @@ cdef int reserve(Mixture* mix, int slots) except -1 nogil:
 cdef int allocate_component(const Mixture* mix, Component* component) except -1:
     cdef Py_ssize_t table = mix.table_size + LANES, coefficients = mix.most_coefficients
     cdef Py_ssize_t tally = mix.stride if mix.on_counts else 0
-    cdef Py_ssize_t size = mix.width + 3 * table + mix.stride + tally + coefficients * (coefficients + 2) + 2
+    cdef Py_ssize_t size = 2 * mix.width + 3 * table + mix.stride + tally + coefficients * coefficients
     component.theta = <double*> calloc(size + LANES, sizeof(double))
     if component.theta == NULL:
         raise MemoryError
@@ -236,7 +242,6 @@ cdef int allocate_component(const Mixture* mix, Component* component) except -1:
     component.log_prob = component.prob + table
     component.gram = component.log_prob + table
     component.moments = component.gram + coefficients * coefficients
-    component.noise = component.moments + coefficients + 1
     component.log_weight = component.weight = component.size = 0
     return 0
 

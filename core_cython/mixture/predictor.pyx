@@ -1,10 +1,9 @@
-"""Probabilities of rows under given states, and simulated rows, through the sampler's own likelihood."""
+"""Regressors, and simulated rows or parts of rows, through the sampler's own likelihood."""
 
 from mixexp.core_cython.mixture.likelihood cimport (
     fill_tables,
     multiply_columns,
     prepare_likelihoods,
-    refresh_likelihoods,
     scale_and_sum,
 )
 from mixexp.core_cython.mixture.model cimport Column, Component, Mixture, Model, is_missing
@@ -33,24 +32,10 @@ cdef class Predictor(Model):
                 out[row, term] = self.mix.regressors[term * self.mix.stride + row]
         return result
 
-    def log_probs(self, double[::1] out):
-        """For rows in which no observed column has a missing regressor."""
-        with nogil:
-            refresh_likelihoods(&self.mix)
-            _write_log_totals(&self.mix, &out[0])
-
-    def simulated_log_probs(self, const double[:, ::1] uniforms, double[::1] out):
-        """Each component fills in the missing regressors of row r from `uniforms[r % len(uniforms)]`.
-
-        The mean over uniforms of the resulting probability is the row's, with those columns summed out.
-        """
-        with nogil:
-            _fill_in_and_sum(&self.mix, uniforms, NULL, NULL, 0)
-            _write_log_totals(&self.mix, &out[0])
-
     def fill_in(self, const double[:, ::1] uniforms, columns):
-        """The same, and each component's share of a row and what it simulated where these columns are missing.
+        """Each component fills in the missing regressors and these columns of each row, at the row's uniforms.
 
+        Returns the log probability of each row, each component's share of it, and what was simulated.
         The shapes are (row), (component, row) and (column, component, row).
         """
         cdef Mixture* mix = &self.mix
@@ -97,10 +82,10 @@ cdef void _fill_in_and_sum(
         component = &mix.components[k]
         fill_tables(mix, component, 1)
         for j in range(mix.d):
-            column, is_kept = &mix.columns[j], slots != NULL and slots[j] >= 0
+            column, is_kept = &mix.columns[j], slots[j] >= 0
             for row in range(mix.rows if column.terms or is_kept else 0):
                 if is_missing(column, row):
-                    value = simulate(mix, column, component, row, uniforms[row % uniforms.shape[0], j])
+                    value = simulate(mix, column, component, row, uniforms[row, j])
                     if column.terms:
                         set_regressors(mix, column, row, value)
                     if is_kept:

@@ -5,7 +5,7 @@ A *value* here is a latent, or a category's number.
 
 from libc.math cimport sqrt
 
-from mixexp.core_cython.mixture.model cimport CATEGORICAL, latent_mean
+from mixexp.core_cython.mixture.model cimport latent_mean
 from mixexp.core_cython.numerics.special cimport signed_quantile
 
 
@@ -19,29 +19,19 @@ cdef void fill_regressors(Mixture* mix) noexcept nogil:
 
 
 cdef void set_regressors(Mixture* mix, const Column* column, Py_ssize_t row, double value) noexcept nogil:
-    """Dummies, or the first Hermite polynomials of the score, which are near orthonormal in the sample."""
-    cdef double* out = mix.regressors + column.first_term * mix.stride + row
-    cdef double score, current, previous = 1
-    cdef int term
+    cdef double score = score_of(column, value)
+    write_regressors(column, &score, 1, mix.regressors + row, mix.stride)
+
+
+cdef double score_of(const Column* column, double value) noexcept nogil:
+    """A category's is the number of its dummy."""
     if column.layout == CATEGORICAL:
-        for term in range(column.terms):
-            out[term * mix.stride] = column.scores[<int> value] == term
-        return
+        return column.scores[<int> value]
     if column.steps:
-        score = column.scores[step_of(column, value)]
-    elif column.knots:
-        score = interpolated_score(column, value)
-    else:
-        score = min(max(value, column.clip_low), column.clip_high)
-    if column.projection != NULL:
-        score = column.projection[0] * score + column.projection[1]
-        for term in range(column.first_term):
-            score += column.projection[2 + term] * mix.regressors[term * mix.stride + row]
-        score = min(max(score, column.residual_low), column.residual_high)
-    current = score
-    for term in range(column.terms):
-        out[term * mix.stride] = current
-        previous, current = current, (score * current - sqrt(term + 1.0) * previous) / sqrt(term + 2.0)
+        return column.scores[step_of(column, value)]
+    if column.knots:
+        return interpolated_score(column, value)
+    return min(max(value, column.clip_low), column.clip_high)
 
 
 cdef inline double interpolated_score(const Column* column, double value) noexcept nogil:
@@ -55,12 +45,6 @@ cdef double simulate(
 ) noexcept nogil:
     """The value at quantile u of a column, given the row's regressors. A category needs a fresh table."""
     cdef const double* b = component.theta + column.start
-    cdef int category = 0
-    if column.layout != CATEGORICAL:
-        return latent_mean(mix, column, b, row) + signed_quantile(u) / sqrt(column.shared * b[column.size])
-    while category < column.size - 1:
-        u -= component.prob[column.table_start + category]
-        if u <= 0:
-            break
-        category += 1
-    return category
+    if column.layout == CATEGORICAL:
+        return category_at(component.log_prob + column.table_start, column.size, 0, u)
+    return latent_mean(mix, column, b, row) + signed_quantile(u) / sqrt(column.shared * b[column.size])

@@ -126,6 +126,22 @@ class ChainState(NamedTuple):
     """The overall scale of each column whose components are pooled."""
 
 
+class Swarm(NamedTuple):
+    """Particles: components of draws, listed draw by draw. A component stands once for each simulation of it."""
+
+    theta: Floats
+    shared: Floats
+    """A row for each component of all draws, and a row for each draw."""
+
+    component: NDArray[np.int64]
+    draw: NDArray[np.int64]
+    log_weight: Floats
+
+    simulated: list[int]
+    uniforms: Floats
+    """The missing regressors, and the quantiles at which they are filled in: shape (column, particle)."""
+
+
 class Moves(NamedTuple):
     """What an iteration does besides the sweep, and which sweep that is."""
 

@@ -1,45 +1,60 @@
 """Cholesky solves for matrices so small that a call into LAPACK would cost more than the work.
 
-Matrices are row-major, and only their lower triangles are read or written.
+Matrices are row-major, and only their lower triangles are read or written. With vectors for entries, each lane is a
+matrix of its own.
 """
 
 from libc.math cimport log, sqrt
 
+from mixexp.core_cython.numerics.special cimport take_roots, vector
 
-cdef inline bint cholesky(double* matrix, int size) noexcept nogil:
-    """Replace the matrix by L, where L L' is the matrix. False if it is not positive definite."""
+ctypedef fused entry:
+    double
+    vector
+
+
+cdef inline bint cholesky(entry* matrix, int size) noexcept nogil:
+    """Replace the matrix by L, where L L' is the matrix. If there is none, L ends in NaN or zero.
+
+    Returns whether there is one, in the first lane.
+    """
     cdef int row, column, i
-    cdef double value
-    for row in range(size):
-        for column in range(row + 1):
+    cdef entry value
+    for column in range(size):
+        for row in range(column, size):
             value = matrix[row * size + column]
             for i in range(column):
                 value -= matrix[row * size + i] * matrix[column * size + i]
-            if column < row:
-                matrix[row * size + column] = value / matrix[column * size + column]
-            elif value > 0:
-                matrix[row * size + row] = sqrt(value)
+            if row > column:
+                value /= matrix[column * size + column]
+            elif entry is double:
+                value = sqrt(value)
             else:
-                return False
-    return True
+                take_roots(&value)
+            matrix[row * size + column] = value
+    return size == 0 or (<double*> &value)[0] > 0
 
 
-cdef inline void solve_lower(const double* factor, int size, double* vector) noexcept nogil:
-    """vector ← L⁻¹ vector."""
+cdef inline void solve_lower(const entry* factor, int size, entry* values) noexcept nogil:
+    """values ← L⁻¹ values."""
     cdef int row, i
+    cdef entry value
     for row in range(size):
+        value = values[row]
         for i in range(row):
-            vector[row] -= factor[row * size + i] * vector[i]
-        vector[row] /= factor[row * size + row]
+            value -= factor[row * size + i] * values[i]
+        values[row] = value / factor[row * size + row]
 
 
-cdef inline void solve_upper(const double* factor, int size, double* vector) noexcept nogil:
-    """vector ← L'⁻¹ vector."""
+cdef inline void solve_upper(const entry* factor, int size, entry* values) noexcept nogil:
+    """values ← L'⁻¹ values."""
     cdef int row, i
+    cdef entry value
     for row in range(size - 1, -1, -1):
-        vector[row] /= factor[row * size + row]
+        value = values[row] / factor[row * size + row]
+        values[row] = value
         for i in range(row):
-            vector[i] -= factor[row * size + i] * vector[row]
+            values[i] -= factor[row * size + i] * value
 
 
 cdef inline double log_normal_kernel(

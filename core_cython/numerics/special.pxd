@@ -3,7 +3,7 @@
 The coefficients are minimax fits on the stated ranges.
 """
 
-from libc.math cimport copysignf, fabs, fabsf, sqrtf
+from libc.math cimport copysignf, fabs, fabsf, sqrt, sqrtf
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -11,8 +11,9 @@ from libc.string cimport memcpy
 cdef extern from "dispatch.h":
     # Only for functions private to a module: Cython cannot export one that carries the attribute.
     ctypedef void dispatched "MIXEXP_DISPATCHED"
-    # LANES doubles, with arithmetic lane by lane.
-    ctypedef double vector "mixexp_vector"
+    # LANES doubles, with arithmetic lane by lane. Cython is told of a type that it can tell from a double.
+    # Functions take them by address, since instruction sets differ in how they pass them by value.
+    ctypedef long double vector "mixexp_vector"
     const vector ZEROS "MIXEXP_ZEROS"
 
 cdef extern from *:
@@ -22,6 +23,16 @@ cdef extern from *:
 
 cdef enum:
     LANES = 8  # sums keep this many accumulators, so that every instruction set adds in the same order
+
+
+cdef inline double* lane(vector* values) noexcept nogil:
+    return <double*> values
+
+
+cdef inline void take_roots(vector* values) noexcept nogil:
+    cdef int k
+    for k in range(LANES):
+        lane(values)[k] = sqrt(lane(values)[k])
 
 
 cdef inline double lane_sum(const double* sums) noexcept nogil:
@@ -106,7 +117,32 @@ cdef inline float _line(float x, float c0, float c1) noexcept nogil:
     return c0 + c1 * x
 
 
-cdef inline float _single_log(float x) noexcept nogil:
+cdef inline float single_exp(float x) noexcept nogil:
+    """For x <= 0. Relative error under 3e-7 (1 + |x|). Arguments below -60 count as -60."""
+    cdef float least = -60, rounder = 12582912  # 1.5 * 2^23, as in `exp`
+    cdef float binary = (least if x < least else x) * <float> 1.4426950408889634
+    cdef float shifted = binary + rounder
+    cdef float r = binary - (shifted - rounder), r2 = r * r
+    cdef float value = _line(r, 1, 0.693146967) + r2 * _line(
+        r2, _line(r, 0.240221196, 0.0555071328), _line(r, 0.00967554549, 0.00132764839))
+    cdef uint32_t bits, power
+    memcpy(&bits, &value, 4)
+    memcpy(&power, &shifted, 4)
+    bits += power << 23
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef inline float single_scaled_tail(float z) noexcept nogil:
+    """`scaled_tail` with a relative error under 4e-7, for z up to 1e7."""
+    cdef float z2 = z * z
+    cdef float above = _line(z, 0.5, 0.474497196) + z2 * _line(z2, _line(z, 0.211269543, 0.0504203421), 0.00565754372)
+    cdef float below = _line(z, 1, 1.74688158) + z2 * _line(
+        z2, _line(z, 1.31632304, 0.543735308), _line(z, 0.126385338, 0.0141813584))
+    return above / below
+
+
+cdef inline float single_log(float x) noexcept nogil:
     cdef uint32_t bits
     cdef float mantissa, one = 1
     memcpy(&bits, &x, 4)
@@ -132,7 +168,7 @@ cdef inline float nearer_tail(double v) noexcept nogil:
 
 cdef inline float tail_depth(float tail) noexcept nogil:
     """√(-2 log |tail|), less its value at the median."""
-    return _line(sqrtf(<float> -2 * _single_log(fabsf(tail))), -1.1774100225154747, 1)
+    return _line(sqrtf(<float> -2 * single_log(fabsf(tail))), -1.1774100225154747, 1)
 
 
 cdef inline float quantile_of_depth(float r, float tail) noexcept nogil:

@@ -8,6 +8,7 @@ Whatever shapes the proposal is a function of that reduced state alone, which ma
 """
 
 from libc.math cimport INFINITY, exp, expm1, fabs, log1p, pi, sqrt
+from libc.string cimport memcpy
 
 from mixexp.core_cython.polynomial.series cimport BLOCK, total
 from mixexp.core_cython.numerics.rng cimport accept, exponential, normal, uniform
@@ -46,12 +47,13 @@ cdef struct Proposal:
 
 
 cdef dispatched take_out(Series series, int term, double* ratios, Bend* bend) noexcept nogil:
-    """Fill in α, β and γ, and give the log likelihood's bend at t = 0."""
+    """Give the log likelihood's bend at t = 0, and fill in α, β and γ unless `ratios` is NULL."""
+    cdef double own[3 * BLOCK]
     cdef double slopes[BLOCK]
     cdef double curvatures[BLOCK]
-    cdef const double* p_k
-    cdef const double* p_l
-    cdef const double* c
+    cdef const float* p_k = &series.y_basis[series.k[term], 0]
+    cdef const float* p_l = &series.x_basis[series.x_function[term], 0]
+    cdef const double* c = &series.c[series.k[term], 0]
     cdef const double* g = &series.g[0]
     cdef const double* z = &series.z[0]
     cdef const double* counts = &series.counts[0]
@@ -60,18 +62,18 @@ cdef dispatched take_out(Series series, int term, double* ratios, Bend* bend) no
     for i in range(BLOCK):
         slopes[i] = curvatures[i] = 0
     for block in range(series.blocks):
-        p_k, p_l = &series.y_basis[block, series.k[term], 0], &series.x_basis[block, series.x_function[term], 0]
-        c = &series.c[block, series.k[term], 0]
         for i in range(BLOCK):
-            row, step = block * BLOCK + i, a * p_l[i]
-            reduced_g, reduced_z = g[row] - step * p_k[i], z[row] - step * (2 * c[i] - step)
-            both = p_l[i] / (reduced_g * reduced_z)
-            alpha, beta = both * reduced_z * p_k[i], both * reduced_g * 2 * (c[i] - step)
-            gamma = both * reduced_g * p_l[i]
-            ratios[i], ratios[BLOCK + i], ratios[2 * BLOCK + i] = alpha, beta, gamma
+            row = block * BLOCK + i
+            step = a * p_l[row]
+            reduced_g, reduced_z = g[row] - step * p_k[row], z[row] - step * (2 * c[row] - step)
+            both = p_l[row] / (reduced_g * reduced_z)
+            alpha, beta = both * reduced_z * p_k[row], both * reduced_g * 2 * (c[row] - step)
+            gamma = both * reduced_g * p_l[row]
+            own[i], own[BLOCK + i], own[2 * BLOCK + i] = alpha, beta, gamma
             slopes[i] += counts[row] * (2 * alpha - beta)
             curvatures[i] += counts[row] * (2 * (alpha * alpha + gamma) - beta * beta)
-        ratios += 3 * BLOCK
+        if ratios != NULL:
+            memcpy(ratios + 3 * BLOCK * block, own, sizeof(own))
     bend[0] = Bend(total(slopes, BLOCK), total(curvatures, BLOCK))
 
 
@@ -221,14 +223,15 @@ cdef bint toggle(Series series, int term, double sd, double log_odds, double* wo
     cdef bint adding = not series.included[term]
     cdef double screen, t, sign = 1 if adding else -1
     cdef Bend bend
-    take_out(series, term, work, &bend)
+    take_out(series, term, NULL, &bend)
     bend = with_prior(&line, 0, bend)
     screen = log_odds + 0.5 * (bend.slope * bend.slope / bend.curvature - log(bend.curvature * sd * sd))
     screen = min(max(screen, -SCREEN_LIMIT), SCREEN_LIMIT)
     if not accept(rng, sign * screen):
         return False
 
-    cdef Proposal q = build_proposal(&line, bend)
+    take_out(series, term, work, &bend)
+    cdef Proposal q = build_proposal(&line, with_prior(&line, 0, bend))
     t = draw(&line, &q, rng) if adding else series.a[term]
     if series.positive and not q.lower < t < q.upper:
         return False

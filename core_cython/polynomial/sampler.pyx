@@ -15,7 +15,7 @@ from mixexp.core_cython.numerics.rng cimport accept, below, bitgen_of, normal, u
 
 import numpy as np
 
-from mixexp.core_cython.polynomial.series import aligned_zeros
+from mixexp.core_cython.numerics.memory import aligned_zeros
 
 cdef enum:
     FEWEST_STEPS = 6
@@ -103,7 +103,7 @@ cdef class Sampler:
         else:
             for j in range(free):
                 self.series.a[terms[j]] = self.start[j]
-            self.series.evaluate(NULL)
+            self.series.evaluate(NULL, True)
         if adapting and free:
             adapt(&self.step_size, 0 if isnan(log_ratio) else exp(min(log_ratio, 0.0)))
 
@@ -119,7 +119,7 @@ cdef class Sampler:
     cdef double leapfrog(self, const int* terms, int free, double step) noexcept nogil:
         """Follow a trajectory, and return the log of its acceptance ratio."""
         cdef int leap, j, leaps = FEWEST_STEPS + below(self.rng, MOST_STEPS - FEWEST_STEPS + 1)
-        self.series.evaluate(&self.force[0])
+        self.series.evaluate(&self.force[0], False)
         cdef double before = self.energy(terms, free)
         self.kick(terms, free, step / 2)
         for leap in range(leaps):
@@ -128,7 +128,7 @@ cdef class Sampler:
             solve_upper(&self.factor[0], free, &self.velocity[0])
             for j in range(free):
                 self.series.a[terms[j]] += step * self.velocity[j]
-            self.series.evaluate(&self.force[0])
+            self.series.evaluate(&self.force[0], leap == leaps - 1)
             self.kick(terms, free, step if leap < leaps - 1 else step / 2)
         return before - self.energy(terms, free)
 

@@ -9,19 +9,20 @@ cdef class Series:
     cdef Py_ssize_t blocks
     cdef int size
     cdef bint positive
-    cdef const double[:, :, ::1] y_basis, x_basis  # (block, function, row)
+    cdef const float[:, ::1] y_basis, x_basis  # (function, row)
     cdef const double[::1] counts
     cdef const int64_t[::1] k, x_function
     cdef readonly double[::1] a
     cdef readonly unsigned char[::1] included
-    cdef int[::1] active
-    cdef int active_count
-    cdef double[:, :, ::1] c
+    cdef int[::1] active, functions  # the included terms, and their functions of x
+    cdef int active_count, function_count
+    cdef double[:, ::1] c
+    cdef double[:, ::1] block_c, block_y, block_x  # of the rows in hand
     cdef double[::1] g, z
     cdef double[:, ::1] partial_sums
 
     cdef void list_active(self) noexcept nogil
-    cdef void evaluate(self, double* gradient) noexcept nogil
+    cdef void evaluate(self, double* gradient, bint keep_c) noexcept nogil
     cdef double log_likelihood(self) noexcept nogil
     cdef void set_coefficient(self, int term, double value) noexcept nogil
 

@@ -6,15 +6,13 @@ _Integers = NDArray[np.int64]
 
 BLOCK_ROWS: int
 
-def aligned_zeros(shape: tuple[int, ...]) -> _Floats: ...
-
 class Series:
     a: memoryview
     included: memoryview
     def __init__(
         self,
-        y_basis: _Floats,
-        x_basis: _Floats,
+        y_basis: NDArray[np.float32],
+        x_basis: NDArray[np.float32],
         counts: _Floats,
         k: _Integers,
         x_function: _Integers,

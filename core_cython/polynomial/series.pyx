@@ -4,26 +4,36 @@
 
 A term is a pair (k, l), l being its `x_function`. Terms are sorted by k, and the first is the constant, whose
 coefficient is fixed. Rows come in blocks, the last one padded with rows of count zero.
+
+On large samples a pass is bound by memory. So the bases are stored in single precision, and c only when it is needed.
 """
 
 from libc.math cimport INFINITY
+from libc.string cimport memcpy
 
 from mixexp.core_cython.numerics.special cimport LANES, dispatched, log
 
 import numpy as np
 
+from mixexp.core_cython.numerics.memory import aligned_zeros
+
 BLOCK_ROWS = BLOCK
 
 
-def aligned_zeros(shape):
-    """Zeros that start on a cache line. The loops over blocks are much slower on other arrays."""
-    size = np.prod(shape)
-    spare = np.zeros(size + 8)
-    start = -spare.ctypes.data % 64 // 8
-    return spare[start : start + size].reshape(shape)
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
 
 
-cdef dispatched evaluate_block(Series series, Py_ssize_t block) noexcept nogil:
+cdef inline void widen(const float* stored, double* out) noexcept nogil:
+    """Each function is a stream of its own, and there are more than the processor can foresee."""
+    cdef int i
+    for i in range(BLOCK // 16):
+        prefetch(stored + BLOCK + 16 * i)
+    for i in range(BLOCK):
+        out[i] = stored[i]
+
+
+cdef dispatched evaluate_block(Series series, Py_ssize_t block, bint keep_c) noexcept nogil:
     """Degrees k without a term are skipped: their c is zero already."""
     cdef double c[BLOCK]
     cdef double* g = &series.g[block * BLOCK]
@@ -32,23 +42,29 @@ cdef dispatched evaluate_block(Series series, Py_ssize_t block) noexcept nogil:
     cdef double* kept
     cdef double a
     cdef int i, k, term, place = 0
+    for k in range(series.function_count):
+        term = series.functions[k]
+        widen(&series.x_basis[term, block * BLOCK], &series.block_x[term, 0])
     while place < series.active_count:
         term = series.active[place]
-        k, a, basis = series.k[term], series.a[term], &series.x_basis[block, series.x_function[term], 0]
+        k, a, basis = series.k[term], series.a[term], &series.block_x[series.x_function[term], 0]
         for i in range(BLOCK):
             c[i] = a * basis[i]
         place += 1
         while place < series.active_count and series.k[series.active[place]] == k:
             term = series.active[place]
-            a, basis = series.a[term], &series.x_basis[block, series.x_function[term], 0]
+            a, basis = series.a[term], &series.block_x[series.x_function[term], 0]
             for i in range(BLOCK):
                 c[i] += a * basis[i]
             place += 1
-        basis, kept = &series.y_basis[block, k, 0], &series.c[block, k, 0]
+        widen(&series.y_basis[k, block * BLOCK], &series.block_y[k, 0])
+        basis, kept = &series.block_y[k, 0], &series.block_c[k, 0]
         for i in range(BLOCK):
             kept[i] = c[i]
             g[i] = c[i] * basis[i] + (g[i] if k else 0)
             z[i] = c[i] * c[i] + (z[i] if k else 0)
+        if keep_c:
+            memcpy(&series.c[k, block * BLOCK], c, sizeof(c))
 
 
 cdef dispatched add_gradient(Series series, Py_ssize_t block) noexcept nogil:
@@ -72,10 +88,10 @@ cdef dispatched add_gradient(Series series, Py_ssize_t block) noexcept nogil:
         term = series.active[place]
         if series.k[term] != k:
             k = series.k[term]
-            basis, c = &series.y_basis[block, k, 0], &series.c[block, k, 0]
+            basis, c = &series.block_y[k, 0], &series.block_c[k, 0]
             for i in range(BLOCK):
                 residual[i] = basis[i] * over_g[i] - c[i] * over_z[i]
-        basis, sums = &series.x_basis[block, series.x_function[term], 0], &series.partial_sums[place, 0]
+        basis, sums = &series.block_x[series.x_function[term], 0], &series.partial_sums[place, 0]
         for lane in range(LANES):
             lanes[lane] = sums[lane]
         for i in range(BLOCK // LANES):
@@ -102,9 +118,9 @@ cdef dispatched add_log_densities(Series series, double* result) noexcept nogil:
 
 
 cdef dispatched shift_block(Series series, Py_ssize_t block, int term, double change) noexcept nogil:
-    cdef const double* p_k = &series.y_basis[block, series.k[term], 0]
-    cdef const double* p_l = &series.x_basis[block, series.x_function[term], 0]
-    cdef double* c = &series.c[block, series.k[term], 0]
+    cdef const float* p_k = &series.y_basis[series.k[term], block * BLOCK]
+    cdef const float* p_l = &series.x_basis[series.x_function[term], block * BLOCK]
+    cdef double* c = &series.c[series.k[term], block * BLOCK]
     cdef double* g = &series.g[block * BLOCK]
     cdef double* z = &series.z[block * BLOCK]
     cdef double steps[BLOCK]
@@ -126,11 +142,14 @@ cdef class Series:
     def __init__(self, y_basis, x_basis, counts, k, x_function, bint positive):
         self.y_basis, self.x_basis, self.counts = y_basis, x_basis, counts
         self.k, self.x_function, self.positive = k, x_function, positive
-        self.blocks, self.size = len(y_basis), len(k)
+        self.blocks, self.size = len(counts) // BLOCK, len(k)
         self.a = np.zeros(self.size)
         self.included = np.zeros(self.size, dtype=np.uint8)
         self.active = np.zeros(self.size, dtype=np.intc)
         self.c = aligned_zeros(y_basis.shape)
+        self.block_c, self.block_y = aligned_zeros((2, len(y_basis), BLOCK))
+        self.block_x = aligned_zeros((len(x_basis), BLOCK))
+        self.functions = np.zeros(len(x_basis), dtype=np.intc)
         self.g, self.z = aligned_zeros((2, len(counts)))
         self.partial_sums = aligned_zeros((self.size, LANES))
 
@@ -141,30 +160,36 @@ cdef class Series:
         self.list_active()
         cdef double[::1] gradient = np.zeros(self.active_count)
         with nogil:
-            self.evaluate(&gradient[0])
+            self.evaluate(&gradient[0], True)
         return self.log_likelihood(), np.asarray(gradient)
 
     def values(self):
-        """c, with axes (block, k, row), and Z, with axes (block, row)."""
-        return np.asarray(self.c), np.reshape(self.z, (-1, BLOCK))
+        """c, with axes (k, row), and Z."""
+        return np.asarray(self.c), np.asarray(self.z)
 
     cdef void list_active(self) noexcept nogil:
-        cdef int term
-        self.active_count = 0
+        cdef int term, function
+        self.active_count = self.function_count = 0
+        self.functions[:] = 0
         for term in range(self.size):
             if self.included[term]:
                 self.active[self.active_count] = term
                 self.active_count += 1
+                self.functions[self.x_function[term]] = 1
+        for function in range(self.functions.shape[0]):
+            if self.functions[function]:
+                self.functions[self.function_count] = function
+                self.function_count += 1
 
-    cdef void evaluate(self, double* gradient) noexcept nogil:
-        """Work out c, g and Z afresh, and unless it is NULL the gradient in the active terms."""
+    cdef void evaluate(self, double* gradient, bint keep_c) noexcept nogil:
+        """Work out g and Z afresh, c if it is to be kept, and unless it is NULL the gradient in the active terms."""
         cdef Py_ssize_t block
         cdef int place
         cdef double* sums = &self.partial_sums[0, 0]
         for place in range(self.active_count * LANES):
             sums[place] = 0
         for block in range(self.blocks):
-            evaluate_block(self, block)
+            evaluate_block(self, block, keep_c)
             if gradient:
                 add_gradient(self, block)
         if gradient:

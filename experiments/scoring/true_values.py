@@ -10,7 +10,7 @@ from mixexp.columns import is_discrete
 from mixexp.data import Data
 from mixexp.estimands.base import Estimand
 from mixexp.estimands.evaluation import applies, evaluate
-from mixexp.estimands.subject import States, Subject
+from mixexp.estimands.subject import States, Subject, matches
 from mixexp.experiments.populations.saved_fit import FittedTruth
 from mixexp.experiments.scoring.points import SIMULATED_ROWS, Integrator
 from mixexp.probability.rows import keeping
@@ -29,11 +29,12 @@ QUADRATURE_NODES = 250
 class TrueSubject(Subject):
     integrator: Integrator = field(kw_only=True)
 
-    def states(self, given: Sequence[int], target: int) -> States:
+    def states(self, given: Sequence[int], target: int, among: Floats) -> States:
         truth = self.integrator.truth
         if isinstance(truth, FittedTruth) and truth.only:
-            return Subject(truth, truth.data).states(given, target)
-        points = self.integrator.points(given)
+            return Subject(truth, truth.data).states(given, target, among)
+        used = sorted({*given, *np.flatnonzero(~np.isnan(among)).tolist()})
+        points = self.integrator.points(used)
         if isinstance(truth, FittedTruth) and points.weights.size > (
             most := _affordable(truth, points.rows, target)
         ):
@@ -41,10 +42,11 @@ class TrueSubject(Subject):
                 "A true effect is averaged over %s simulated rows. For more, lower the population's `draws`.",
                 f"{most:,}",
             )
-            seen = Data.from_rows(truth.columns, keeping(self.integrator.sample[:most], given))
+            sample = self.integrator.sample
+            seen = Data.from_rows(truth.columns, keeping(sample[matches(sample, among)][:most], given))
             return States(seen.rows, seen.counts / seen.n)
-        masses = np.ravel(points.weights * points.values(truth, given))
-        return States(points.rows[masses > 0], masses[masses > 0] / masses.sum())
+        masses = np.ravel(points.weights * points.values(truth, used)) * matches(points.rows, among)
+        return States(keeping(points.rows[masses > 0], given), masses[masses > 0] / masses.sum())
 
 
 def _affordable(truth: FittedTruth, states: Floats, target: int) -> int:

@@ -1,11 +1,12 @@
 """What an estimator delivers: probabilities of rows under each posterior draw."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from mixexp.columns import Column
+from mixexp.data import distinct_rows
 from mixexp.options.base import Options, Texts
 from mixexp.sandwich import Sandwich
 from mixexp.support.arrays import Floats, Integers, blocks, evenly, log_mean_exp
@@ -13,10 +14,6 @@ from mixexp.support.errors import MixexpError
 
 Axes = Sequence[Floats | None]
 """A product grid: codes for each column, or None for a column that is summed out."""
-
-
-Cdf = Callable[[Floats, Integers], Floats]
-"""From a value for each of some states, and their positions, to probabilities of shape (draws, values)."""
 
 
 STRETCHES = 8
@@ -40,6 +37,24 @@ def conditional_at(columns: Sequence[Column], places: Sequence[int]) -> Conditio
     """From the position of the target, then those of the given columns."""
     target, *given = (columns[j].name for j in places)
     return Conditional(target=target, given=tuple(given))
+
+
+class Distribution(ABC):
+    """One column's distribution in some states, under each draw. Results have shape (draws, states)."""
+
+    log_states: Floats
+    """The log probability of each state, which weights the draws."""
+
+    tolerance: float = 1e-8
+    """To which its quantiles are worth finding, in standard deviations."""
+
+    @abstractmethod
+    def means(self) -> Floats | None:
+        """None leaves them to summation or quadrature."""
+
+    @abstractmethod
+    def cdf(self, values: Floats, index: Integers) -> Floats | None:
+        """At each value, in the state of that index. The same goes for None."""
 
 
 class Density(ABC):
@@ -70,6 +85,8 @@ class Density(ABC):
     draws: int = 1
     only: Conditional | None = None
     marginal_error: float = 0.0
+    state_cost: float = 1.0
+    """How many times the usual memory its `distribution` takes for a state."""
     near_a_bound: float = 0.0
     """An end of an interval moves onto a bound that is within this share of its length."""
     sandwich: Sandwich | None = None
@@ -130,31 +147,26 @@ class Density(ABC):
         """The rows with their NaNs drawn given their values. What stays NaN is drawn a column at a time."""
         return states.copy()
 
+    def distribution(self, states: Floats, target: int) -> Distribution | None:
+        """Of a column of any ordered kind, in states that all lack the same columns. None leaves it to what follows."""
+        return None
+
     def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
         """P(target <= its value in the row | the row's other values), shape (draws, rows).
 
         For a continuous or semicontinuous target. None leaves it to quadrature.
         """
-        return None
-
-    def cdf_in(self, states: Floats, target: int) -> Cdf:
-        """`conditional_cdf` in these states, for those who will ask at many values."""
-
-        def cdf(values: Floats, index: Integers) -> Floats:
-            rows = states[index]
-            rows[:, target] = values
-            found = self.conditional_cdf(rows, target)
-            assert found is not None
-            return found
-
-        return cdf
+        states, index = distinct_rows(np.where(np.arange(rows.shape[1]) == target, np.nan, rows))
+        found = self.distribution(states, target)
+        return found.cdf(rows[:, target], index) if found else None
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
         """E(target | the row's other values), shape (draws, rows).
 
         For a continuous or semicontinuous target. None leaves it to quadrature.
         """
-        return None
+        found = self.distribution(np.where(np.arange(rows.shape[1]) == target, np.nan, rows), target)
+        return found.means() if found else None
 
 
 class View(Density):
@@ -163,6 +175,7 @@ class View(Density):
     def __init__(self, base: Density, draws: int) -> None:
         self.base, self.draws = base, draws
         self.columns, self.only, self.marginal_error = base.columns, base.only, base.marginal_error
+        self.state_cost = base.state_cost
 
     def is_exact(self, rows: Floats) -> bool:
         return self.base.is_exact(rows)

@@ -6,7 +6,7 @@ and the share of each stretch between them and the bounds. Within a stretch it h
 A whole number is the interval of its unit cell, and the cell of an atom holds nothing else.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -175,8 +175,14 @@ class Scale:
         return np.where(mapped >= np.append(self.atom_edges[0], np.inf)[stretch], ends[stretch + 1], values)
 
     def means(self, centres: Floats, sd: Floats | float) -> Floats:
-        """The mean value under each of some normals on the line."""
-        return normal_means(lambda mapped: np.interp(mapped, *self._table), centres, sd)
+        """The mean value under each of some normals on the line. The trapezoid rule bears kinks better than Gauss's."""
+        return np.asarray(
+            sum(w * self.near_values(centres + sd * node) for node, w in zip(NODES, WEIGHTS, strict=True))
+        )
+
+    def near_values(self, mapped: Floats) -> Floats:
+        """`from_line` by interpolation, which is far quicker."""
+        return np.interp(mapped, *self._table)
 
     @cached_property
     def _table(self) -> tuple[Floats, Floats]:
@@ -204,14 +210,6 @@ class Scale:
         total[self.column.whole & np.isin(np.rint(values), self.atoms)] = -np.inf
         total[np.isnan(values) | np.isin(values, self.atoms)] = 0
         return total
-
-
-def normal_means(function: Callable[[Floats], Floats], centres: Floats, sd: Floats | float) -> Floats:
-    """A function's mean under each of some normals, by the trapezoid rule, which bears kinks better than Gauss's."""
-    total = np.zeros(np.broadcast(centres, sd).shape)
-    for node, weight in zip(NODES, WEIGHTS, strict=True):
-        total += weight * function(centres + sd * node)
-    return total
 
 
 def _log_between(lower: Floats, upper: Floats) -> Floats:

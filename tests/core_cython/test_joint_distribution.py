@@ -96,8 +96,8 @@ def test_a_term_left_out_of_the_model_is_caught(sampler, mistake):
         ("moves/split_map", "multiply(&jacobian, reach)", "pass", "splits_alone"),
         (
             "sweep/conjugate",
-            "column.nu_shape + 0.5 * mix",
-            "column.nu_shape + 0.5 + 0.5 * mix",
+            "column.nu_shape + 0.5 * comp",
+            "column.nu_shape + 0.5 + 0.5 * comp",
             "fixed-latents-every",
         ),
         ("sweep/level_counts", " + backward - forward", "", "fixed-counts-every_kind"),

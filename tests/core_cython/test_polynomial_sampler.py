@@ -69,7 +69,8 @@ def test_the_information_is_the_variance_of_the_score():
         series = design.series(positive=False)
         value, score = series.move_to(a, every)
         expected += weight * np.exp(value) * np.outer(score, score)
-    assert design.information(series, every) == pytest.approx(expected, abs=1e-9)
+    # The basis is stored in single precision.
+    assert design.information(series, every) == pytest.approx(expected, rel=1e-6)
 
 
 def exact_moments(data, terms, prior):

@@ -5,22 +5,28 @@ A missing value's latent is drawn on the whole line, which leaves the posterior 
 
 from libc.math cimport sqrt
 
-from mixexp.core_cython.mixture.model cimport CATEGORICAL, TABLED, latent_mean, members_in_block
+from mixexp.core_cython.mixture.model cimport CATEGORICAL, TABLED, latent_means, members_in_block
 from mixexp.core_cython.numerics.blocks cimport BLOCK, block_count, block_size
 from mixexp.core_cython.numerics.normal cimport far_truncated, fill_uniforms, interval_probs, is_far, signed_quantiles
+from mixexp.core_cython.numerics.special cimport dispatched
 
 
-cdef void draw_residuals(Mixture* mix, const Column* column, Py_ssize_t start, int count, double* z) noexcept nogil:
-    """For one block of members. A tabled column needs the tables that the allocations were drawn from."""
+cdef void draw_residuals(
+    Mixture* mix, const Column* column, const double* x, Py_ssize_t start, int count, double* z
+) noexcept nogil:
+    """For one block of members, whose regressors `x` are SPAN apart.
+
+    A tabled column needs the tables that the allocations were drawn from.
+    """
     cdef double[BLOCK] v, low, high
     cdef int i
     if column.layout == TABLED:
         look_up_positions(mix, column, start, count, v)
         if not signed_quantiles(v, count, z):
             return
-        standardize(mix, column, start, count, low, high)
+        _standardize(mix, column, x, start, count, low, high)
     else:
-        standardize(mix, column, start, count, low, high)
+        _standardize(mix, column, x, start, count, low, high)
         if not column.has_intervals and all_points(low, high, count):
             for i in range(count):
                 z[i] = low[i]
@@ -71,20 +77,32 @@ cdef inline bint all_points(const double* low, const double* high, int count) no
     return True
 
 
-cdef void standardize(
-    const Mixture* mix, const Column* column, Py_ssize_t start, int count, double* low, double* high
+cdef dispatched _standardize(
+    const Mixture* mix, const Column* column, const double* x, Py_ssize_t start, int count, double* low, double* high
 ) noexcept nogil:
+    cdef const int* rows = mix.member_row + start
     cdef const double* b
     cdef double mean, root
-    cdef int k, i, first, stop, row
+    cdef int k, i, first, stop
     for k in range(mix.m):
         b = mix.components[k].theta + column.start
         root = sqrt(column.shared * b[column.size])
         first, stop = members_in_block(&mix.components[k], start, count)
+        latent_means(b, column.size, x + first, SPAN, stop - first, low + first)
         for i in range(first, stop):
-            row = mix.member_row[start + i]
-            mean = latent_mean(mix, column, b, row)
-            low[i], high[i] = (column.lower[row] - mean) * root, (column.upper[row] - mean) * root
+            mean = low[i]
+            low[i], high[i] = (column.lower[rows[i]] - mean) * root, (column.upper[rows[i]] - mean) * root
+
+
+cdef void stored_residuals(const Mixture* mix, int j, Py_ssize_t start, int count, double* z) noexcept nogil:
+    cdef const double* latents = mix.latents + j * mix.members + start
+    cdef const double* own
+    cdef int k, i, first, stop
+    for k in range(mix.m):
+        own = mix.components[k].theta + mix.columns[j].start
+        first, stop = members_in_block(&mix.components[k], start, count)
+        for i in range(first, stop):
+            z[i] = (latents[i] - own[0]) * sqrt(mix.columns[j].shared * own[1])
 
 
 cdef void store_latents(Mixture* mix) noexcept nogil:
@@ -100,7 +118,7 @@ cdef void store_latents(Mixture* mix) noexcept nogil:
             continue
         for block in range(block_count(mix.members)):
             start = block * BLOCK
-            draw_residuals(mix, column, start, block_size(start, mix.members), latents + start)
+            draw_residuals(mix, column, NULL, start, block_size(start, mix.members), latents + start)
         for k in range(mix.m):
             own = mix.components[k].theta + column.start
             for member in range(mix.components[k].first, mix.components[k].stop):

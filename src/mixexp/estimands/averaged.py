@@ -1,17 +1,19 @@
 """A counterfactual distribution of one column: its conditional, averaged over a distribution of states."""
 
-from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from mixexp.density import Conditional, Density, View
+from mixexp.density import Conditional, Density, Distribution, View
 from mixexp.estimands.subject import States
-from mixexp.probability.conditionals import pooled
-from mixexp.probability.rows import draw_weights, log_marginal, with_values
-from mixexp.support.arrays import Floats, blocks
+from mixexp.probability.closed_forms import distribution_of
+from mixexp.probability.rows import draw_weights, log_marginal, pooled, state_blocks, with_values
+from mixexp.support.arrays import Floats, Integers, blocks
 
-# About how many numbers a density holds for each draw and state.
-NUMBERS_PER_STATE = 2
+# The distributions of so many blocks of states are kept between evaluations, and the rest worked out anew.
+BLOCKS_KEPT = 4
+# A quantile need not be finer than this, in standard deviations, and each evaluation is dear.
+TOLERANCE = 1e-4
 
 
 class Averaged(View):
@@ -26,60 +28,78 @@ class Averaged(View):
         self.target, self.states = target, states
         self.only = Conditional(target=base.columns[target].name)
         self.nothing = np.full((1, len(self.columns)), np.nan)
-        self._blocks = list(blocks(len(states.rows), NUMBERS_PER_STATE * max(base.draws, len(self.columns))))
-        self._log_states = [
-            np.zeros((base.draws, 1)) if base.only else log_marginal(base, states.rows[block])
-            for block in self._blocks
-        ]
-        allowed = [np.isfinite(logs) for logs in self._log_states]
-        self._is_defined = np.all(
-            [np.vstack([each.any(axis=0), *[each] * self.copies]).all(axis=1) for each in allowed], axis=0
+        self.blocks = list(state_blocks(len(states.rows), base))
+
+    def part(self, block: slice, values: Floats, log_states: Floats) -> Floats:
+        """A block's share of the average of values of shape (draws, states, values)."""
+        shares, bootstrap = self.states.shares[block], self.states.bootstrap
+        with np.errstate(invalid="ignore"):
+            estimate = shares @ pooled(values, draw_weights(log_states)[..., None]).estimate
+        by_draw = shares * bootstrap.multipliers[block].T[bootstrap.replicate] if bootstrap else shares
+        return np.vstack(
+            [estimate, (by_draw[..., None, :] @ values)[:, 0], *[shares @ values] * (self.copies - 1)]
         )
 
-    def _average(self, per_state: Callable[[Floats, Floats], Floats | None]) -> Floats | None:
-        """`per_state` takes states and their log probabilities, and gives shape (draws, states, values)."""
-        total, bootstrap = np.zeros(()), self.states.bootstrap
-        for block, log_states in zip(self._blocks, self._log_states, strict=True):
-            if (values := per_state(self.states.rows[block], log_states)) is None:
-                return None
-            shares, weights = self.states.shares[block], draw_weights(log_states)[..., None]
-            with np.errstate(invalid="ignore"):
-                estimate = shares @ pooled(values, weights).estimate
-            by_draw = shares * bootstrap.multipliers[block].T[bootstrap.replicate] if bootstrap else shares
-            total = total + np.vstack(
-                [estimate, (by_draw[..., None, :] @ values)[:, 0], *[shares @ values] * (self.copies - 1)]
-            )
-        return total
+    @cached_property
+    def _log_states(self) -> list[Floats]:
+        rows, base = self.states.rows, self.base
+        return [
+            np.zeros((base.draws, 1)) if base.only else log_marginal(base, rows[block])
+            for block in self.blocks
+        ]
 
     def log_prob(self, rows: Floats) -> Floats:
-        def conditionals(states: Floats, log_states: Floats) -> Floats:
-            logs = self.base.log_prob(with_values(states, self.target, rows[part, self.target]))
-            return np.asarray(np.exp(logs.reshape(len(logs), len(states), -1) - log_states[..., None]))
-
-        result, asked = np.ones((self.draws, len(rows))), np.flatnonzero(~np.isnan(rows[:, self.target]))
-        longest = len(self.states.rows[self._blocks[0]])
+        asked = np.flatnonzero(~np.isnan(rows[:, self.target]))
+        result, is_defined = np.ones((self.draws, len(rows))), np.ones(self.draws, dtype=bool)
+        result[:, asked] = 0
         with np.errstate(divide="ignore", invalid="ignore"):
-            for part in (asked[block] for block in blocks(len(asked), longest * self.base.draws)):
-                result[:, part] = self._average(conditionals)
-            return np.log(np.where(self._is_defined[:, None], result, 0))
+            for block, log_states in zip(self.blocks, self._log_states, strict=True):
+                states, allowed = self.states.rows[block], np.isfinite(log_states)
+                is_defined &= np.vstack([allowed.any(axis=0), *[allowed] * self.copies]).all(axis=1)
+                for own in (asked[part] for part in blocks(len(asked), len(states) * self.base.draws)):
+                    logs = self.base.log_prob(with_values(states, self.target, rows[own, self.target]))
+                    values = np.exp(logs.reshape(len(logs), len(states), -1) - log_states[..., None])
+                    result[:, own] += self.part(block, values, log_states)
+            return np.log(np.where(is_defined[:, None], result, 0))
 
     def is_exact(self, rows: Floats) -> bool:
         return self.base.is_exact(self.states.rows[:1])
 
-    def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
-        def means(states: Floats, _: Floats) -> Floats | None:
-            found = self.base.conditional_mean(states, target)
-            return None if found is None else found[..., None]
+    def distribution(self, states: Floats, target: int) -> Distribution | None:
+        found = _Average(self, len(states))
+        return found if found.of_block(0) else None
 
-        found = self._average(means)
-        return None if found is None else found.repeat(len(rows), axis=1)
 
-    def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
-        def cdfs(states: Floats, _: Floats) -> Floats:
-            cdf, everyone = self.base.cdf_in(states, target), np.arange(len(states))
-            return np.stack(
-                [cdf(np.full(len(states), value), everyone) for value in rows[:, target]], axis=-1
-            )
+class _Average(Distribution):
+    def __init__(self, averaged: Averaged, count: int) -> None:
+        self.averaged, self.log_states, self.tolerance = (
+            averaged,
+            np.zeros((averaged.draws, count)),
+            TOLERANCE,
+        )
+        self.kept: dict[int, Distribution | None] = {}
 
-        first = with_values(self.states.rows[:1], target, rows[:1, target])
-        return None if self.base.conditional_cdf(first, target) is None else self._average(cdfs)
+    def of_block(self, number: int) -> Distribution | None:
+        own = self.averaged
+        if not (found := self.kept.get(number)):
+            found = distribution_of(own.base, own.states.rows[own.blocks[number]], own.target)
+            self.kept[number] = found if number < BLOCKS_KEPT else None
+        return found
+
+    def means(self) -> Floats | None:
+        total = np.zeros(self.log_states.shape)
+        for number, block in enumerate(self.averaged.blocks):
+            if not (found := self.of_block(number)) or (means := found.means()) is None:
+                return None
+            total += self.averaged.part(block, means[..., None], found.log_states)
+        return total
+
+    def cdf(self, values: Floats, index: Integers) -> Floats | None:
+        total = np.zeros((self.averaged.draws, len(values)))
+        for number, block in enumerate(self.averaged.blocks):
+            found, everyone = self.of_block(number), np.arange(len(self.averaged.states.rows[block]))
+            for k, value in enumerate(values):
+                if not found or (cdf := found.cdf(np.full(len(everyone), value), everyone)) is None:
+                    return None
+                total[:, k] += self.averaged.part(block, cdf[..., None], found.log_states)[:, 0]
+        return total

@@ -8,8 +8,9 @@ from pydantic import model_validator
 from mixexp.columns import Column, is_discrete
 from mixexp.estimands.asked import code_of
 from mixexp.estimands.outcome import OutcomeEstimand
-from mixexp.probability.conditionals import Answer, Target, probabilities
+from mixexp.probability.conditionals import Target, probabilities
 from mixexp.probability.intervals import ANY, DENSITY, PROBABILITY, Range
+from mixexp.probability.rows import Answer
 from mixexp.support.arrays import Floats
 
 

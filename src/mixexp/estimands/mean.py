@@ -7,7 +7,8 @@ import numpy as np
 from mixexp.estimands.base import Values
 from mixexp.estimands.outcome import OutcomeEstimand, require_numbers
 from mixexp.estimands.subject import Subject
-from mixexp.probability.conditionals import Answer, Target, is_log_mapped
+from mixexp.probability.conditionals import Target, is_log_mapped
+from mixexp.probability.rows import Answer
 from mixexp.support.arrays import Floats
 
 

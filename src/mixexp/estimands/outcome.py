@@ -16,9 +16,9 @@ from mixexp.estimands.averaged import Averaged
 from mixexp.estimands.base import STATE, Estimand, Values
 from mixexp.estimands.subject import States, Subject, one_state
 from mixexp.options.base import Texts
-from mixexp.probability.conditionals import Answer, Target
+from mixexp.probability.conditionals import Target
 from mixexp.probability.intervals import ANY, Range, range_of
-from mixexp.probability.rows import keeping, required_columns, with_values
+from mixexp.probability.rows import Answer, keeping, required_columns
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode_rows
@@ -26,8 +26,8 @@ from mixexp.tables.raw_column import match_name, spell
 
 logger = logging.getLogger(__name__)
 
-# States times draws whose quadrature takes over ten seconds.
-SLOW_STATES = 30_000
+# States times draws that take a joint fit over ten seconds.
+SLOW_STATES = 1_000_000
 
 
 class OutcomeEstimand(Estimand):
@@ -42,6 +42,9 @@ class OutcomeEstimand(Estimand):
     given: Texts | None = None
     """The columns that a change holds fixed, and is averaged over. By default all others."""
 
+    among: dict[str, Level] = Field(default={})
+    """Average a change over only the rows with these values, such as the treated."""
+
     states: Annotated[int, Field(ge=1, le=10_000)] | None = None
     """Give a value in each of so many typical states of the `given` columns."""
 
@@ -54,11 +57,16 @@ class OutcomeEstimand(Estimand):
             raise ValueError("`states` needs `given` beside it, and neither `at` nor `change`")
         if self.given is not None and not (self.change or self.states):
             raise ValueError("`given` belongs to a `change` or to `states`. To condition on values, use `at`")
-        if self.at and self.given:
-            raise ValueError("a change is either `at` one state or averaged over `given`. Keep one")
+        if self.among and not self.change:
+            raise ValueError("`among` belongs to a `change`. To condition on values, use `at`")
+        if self.at and (self.given or self.among):
+            raise ValueError(
+                "a change is either `at` one state, or averaged over `given` and `among`. Keep one"
+            )
         if any(self.at and isinstance(to, float) != (name in self.at) for name, to in self.change.items()):
             raise ValueError(
-                "`at` must give the value of a column that is shifted, and not of one that is set"
+                "with `at`, a column that is shifted needs its value there, and one that is set to two values must not "
+                "stand there. For the effect on the treated, use `among`"
             )
         return self
 
@@ -86,7 +94,7 @@ class OutcomeEstimand(Estimand):
                 return {spelt(name): item for name, item in value.items()}
             return tuple(map(spelt, value)) if isinstance(value, tuple) else match_name(value, names) or value
 
-        naming = self.model_fields_set & {"target", "at", "change", "given"}
+        naming = self.model_fields_set & {"target", "at", "change", "given", "among"}
         return self.model_copy(
             update={name: spelt(value) for name in naming if (value := getattr(self, name))}
         )
@@ -107,7 +115,7 @@ class OutcomeEstimand(Estimand):
 
     def answers(self, subject: Subject) -> Values:
         density, data, j = subject.density, subject.data, self.place(subject.data.columns)
-        if j in positions(data.columns, [*self.at, *self.change, *(self.given or ())]):
+        if j in positions(data.columns, [*self.at, *self.change, *self.among, *(self.given or ())]):
             raise MixexpError(
                 f"'{data.columns[j].name}' is the target, so it cannot be fixed or changed too."
             )
@@ -137,15 +145,27 @@ class OutcomeEstimand(Estimand):
 
     def _states(self, subject: Subject, target: int) -> States:
         columns, only = subject.data.columns, subject.density.only
+        if dense := [
+            columns[j].name for j in positions(columns, list(self.among)) if not is_discrete(columns[j])
+        ]:
+            raise MixexpError(
+                f"`among` takes discrete columns, and '{dense[0]}' is not one. Add a column for the group."
+            )
         if self.at or not (self.change or only):
             return one_state(state_at(subject.data, self.at))
         others = required_columns(subject.density) if only else set(range(len(columns))) - {target}
         given = others if self.given is None else positions(columns, self.given)
         moved = dict(zip(positions(columns, list(self.change)), self.change.values(), strict=True))
         averaged = sorted(j for j in {*given, *moved} if not isinstance(moved.get(j), tuple))
-        states = subject.states(averaged, target) if averaged else one_state(state_at(subject.data, {}))
+        if not averaged:
+            return one_state(state_at(subject.data, {}))
+        states = subject.states(averaged, target, state_at(subject.data, self.among))
         if not len(states.rows):
-            raise MixexpError("No row has all of the given columns. Name fewer in `given`.")
+            raise MixexpError(
+                "No row has the values of `among`, and all of the given columns. Choose a larger group."
+                if self.among
+                else "No row has all of the given columns. Name fewer in `given`."
+            )
         return states
 
     def _arms(self, data: Data, states: States) -> list[States]:
@@ -174,10 +194,9 @@ def require_numbers(column: Column, what: str) -> None:
 
 
 def _warn_if_slow(density: Density, j: int, states: States) -> None:
-    if density.draws == 1 or density.only or is_discrete(density.columns[j]):
-        return
-    asked = with_values(states.rows[:1], j, np.ones(1))
-    if len(states.rows) * density.draws > SLOW_STATES and density.conditional_cdf(asked, j) is None:
+    if len(states.rows) * density.draws > SLOW_STATES and not (
+        density.only or density.is_exact(states.rows[:1])
+    ):
         logger.info(
             "Averaging over %s states takes a while in a joint fit. A fit with --target %s is far quicker.",
             *(f"{len(states.rows):,}", density.columns[j].name),

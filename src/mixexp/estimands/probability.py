@@ -24,11 +24,11 @@ from mixexp.estimands.base import Values
 from mixexp.estimands.outcome import OutcomeEstimand, require_numbers
 from mixexp.estimands.subject import Subject, one_state
 from mixexp.options.yaml_text import DECIMAL
-from mixexp.probability.conditionals import Answer, Target
+from mixexp.probability.conditionals import Target
 from mixexp.probability.constraints import RELATIONS, split
 from mixexp.probability.intervals import ANY, PROBABILITY, Range
 from mixexp.probability.marginal import marginal_codes
-from mixexp.probability.rows import with_values
+from mixexp.probability.rows import Answer, with_values
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 from mixexp.tables.raw_column import match_name

@@ -11,7 +11,7 @@ from mixexp.bootstrap import Bootstrap
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.probability.rows import typical_states
-from mixexp.support.arrays import Floats
+from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.errors import MixexpError
 
 logger = logging.getLogger(__name__)
@@ -44,17 +44,22 @@ class Subject:
         complete = self.data.where(~np.isnan(self.data.rows[:, needed]).any(axis=1))
         return complete.rows[complete.spread(count)]
 
-    def states(self, given: Sequence[int], target: int) -> States:
-        """The observed rows. The states will be asked about this target."""
-        seen, draws = typical_states(self.data, given, len(self.data.rows)), self.density.draws
-        if seen.n < self.data.n:
-            lacking = [self.data.columns[j].name for j in given if np.isnan(self.data.rows[:, j]).any()]
+    def states(self, given: Sequence[int], target: int, among: Floats) -> States:
+        """The observed rows that have the values of the state `among`. They will be asked about this target."""
+        data = self.data.where(matches(self.data.rows, among))
+        seen, draws = typical_states(data, given, len(data.rows)), self.density.draws
+        if seen.n < data.n:
+            lacking = [data.columns[j].name for j in given if np.isnan(data.rows[:, j]).any()]
             logger.warning(
                 "An average leaves out the %s of %s rows that lack %s.",
-                *(f"{self.data.n - seen.n:,}", f"{self.data.n:,}", " or ".join(lacking)),
+                *(f"{data.n - seen.n:,}", f"{data.n:,}", " or ".join(lacking)),
             )
         bootstrap = Bootstrap(seen.records, draws, self.seed) if draws > 1 and seen.n else None
         return States(seen.rows, seen.weights / seen.weights.sum(), bootstrap)
+
+
+def matches(rows: Floats, state: Floats) -> Booleans:
+    return np.asarray(((rows == state) | np.isnan(state)).all(axis=1))
 
 
 def one_state(row: Floats) -> States:

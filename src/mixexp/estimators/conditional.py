@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from mixexp.columns import Column, positions
 from mixexp.data import Data
-from mixexp.density import Conditional, Density, conditional_at
+from mixexp.density import Conditional, Density, Distribution, conditional_at
 from mixexp.estimators.missing import complete_rows, require_complete_rows
 from mixexp.fit import Estimator
 from mixexp.probability.rows import log_marginal, without
@@ -110,8 +110,7 @@ class Conditioned(ConditionalDensity):
         with np.errstate(invalid="ignore"):
             return self.joint.log_prob(rows) - log_marginal(self.joint, without(rows, [0]))
 
-    def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
-        return self.joint.conditional_mean(rows[:, self.places], 0)
-
-    def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
-        return self.joint.conditional_cdf(rows[:, self.places], 0)
+    def distribution(self, states: Floats, target: int) -> Distribution | None:
+        if found := self.joint.distribution(states[:, self.places], 0):
+            found.log_states = np.zeros((self.draws, len(states)))
+        return found

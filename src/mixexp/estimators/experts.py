@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -74,6 +74,8 @@ class Experts(SampledEstimator, ConditionalEstimator):
     prior: ExpertsPrior = ExpertsPrior()
     iterations: Iterations | Literal["auto"] = 4_000
 
+    revision: ClassVar[int] = 2
+
     def takes_numeric(self, name: str) -> bool:
         return True
 
@@ -112,7 +114,9 @@ class Experts(SampledEstimator, ConditionalEstimator):
         places = self.places(data.columns)
         columns = tuple(data.columns[j] for j in places)
         coordinates = from_parameters(with_ordered_pairs(columns), estimate.parameters)
-        return LastColumn(data.columns, places, LatentDensity(columns, coordinates, estimate.posterior))
+        return LastColumn(
+            data.columns, places, LatentDensity(columns, coordinates, estimate.posterior, data.n)
+        )
 
 
 def experts_model(prior: ExpertsPrior, data: Data, coordinates: Sequence[Coordinate]) -> LatentModel:

@@ -12,7 +12,8 @@ from mixexp.data import Data, distinct_rows
 from mixexp.density import Axes, Density
 from mixexp.estimate import Estimate
 from mixexp.estimators.bootstrapped import Bootstrapped
-from mixexp.estimators.missing import by_pattern, complete_rows, require_complete_rows
+from mixexp.estimators.missing import complete_rows, require_complete_rows
+from mixexp.probability.rows import by_pattern
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 

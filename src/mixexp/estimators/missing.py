@@ -1,12 +1,10 @@
 """Sorting rows by which of their values are missing."""
 
 import logging
-from collections.abc import Iterator
 
 import numpy as np
 
-from mixexp.data import Data, distinct_rows
-from mixexp.support.arrays import Booleans, Integers
+from mixexp.data import Data
 from mixexp.support.errors import MixexpError, listed
 
 logger = logging.getLogger(__name__)
@@ -29,10 +27,3 @@ def require_complete_rows(data: Data, user: str, least: int) -> Data:
     if complete.n < data.n:
         logger.warning("%s leaves out %d of %d rows for missing values.", user, data.n - complete.n, data.n)
     return complete
-
-
-def by_pattern(marked: Booleans) -> Iterator[tuple[Integers, Booleans]]:
-    """Groups of rows that have the same columns marked: the rows' positions, and those marks."""
-    _, which = distinct_rows(np.packbits(marked, axis=1).astype(float))
-    for members in np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum())[:-1]:
-        yield members, marked[members[0]]

@@ -78,5 +78,5 @@ class Mixture(MixtureBase):
 
     def density(self, data: Data, estimate: Estimate) -> DiagonalDensity:
         return DiagonalDensity(
-            data.columns, from_parameters(data.columns, estimate.parameters), estimate.posterior
+            data.columns, from_parameters(data.columns, estimate.parameters), estimate.posterior, data.n
         )

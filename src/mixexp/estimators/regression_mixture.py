@@ -128,7 +128,7 @@ class RegressionMixture(MixtureBase):
 
     def density(self, data: Data, estimate: Estimate) -> LatentDensity:
         return LatentDensity(
-            data.columns, from_parameters(data.columns, estimate.parameters), estimate.posterior
+            data.columns, from_parameters(data.columns, estimate.parameters), estimate.posterior, data.n
         )
 
 

@@ -18,7 +18,14 @@ from mixexp.prediction.query_rows import Notes, Queries, list_states, observed_a
 from mixexp.prediction.request import Request
 from mixexp.probability.conditionals import Target, is_log_mapped, probabilities
 from mixexp.probability.intervals import DENSITY, PROBABILITY, interval_of, range_of, ranks_of, widened
-from mixexp.probability.rows import corners, informative, required_columns, support, typical_states
+from mixexp.probability.rows import (
+    corners,
+    informative,
+    required_columns,
+    state_blocks,
+    support,
+    typical_states,
+)
 from mixexp.support.arrays import Floats, blocks
 from mixexp.support.cores import usable_cores
 from mixexp.support.errors import MixexpError
@@ -102,7 +109,8 @@ class Answerer:
                 f"The targets have {cells:,} combinations, and the limit is {MAX_TARGET_CELLS:,}. "
                 "Give the ones you need as rows."
             )
-        self.open_values = grid_rows(axes) if axes else np.empty((len(request.quantiles) or 1, 0))
+        self.shares = len(request.quantiles) or 1
+        self.open_values = grid_rows(axes) if axes else np.empty((self.shares, 0))
         self.names = ["estimate", "lower", "upper"]
         if request.draws:
             self.names += [f"draw_{index + 1}" for index in range(density.draws)]
@@ -143,9 +151,8 @@ class Answerer:
         for block in [*blocks(len(everyone), width)] or [slice(0)]:
             part = self._with_open_values(queries.take(everyone[block].repeat(len(self.open_values))))
             numbers = np.full((len(part.rows), len(self.names)), np.nan)
-            for offset, share in enumerate(self.request.quantiles or [None]):
-                asked = np.flatnonzero(~part.undefined)[offset :: len(self.request.quantiles) or 1]
-                numbers[asked] = self._interpolated(part.rows[asked], share, pool)
+            asked = part.rows[~part.undefined][:: self.shares]
+            numbers[~part.undefined] = self._interpolated(asked, pool).reshape(-1, len(self.names))
             numbers[part.impossible] *= 0
             self.notes.count(
                 "the state is impossible under the fit, or an integral failed, so the estimate is empty",
@@ -162,37 +169,39 @@ class Answerer:
             added["quantile"] = np.tile(self.request.quantiles, times)
         return replace(part, shown=_side_by_side(part.shown, added))
 
-    def _interpolated(self, rows: Floats, share: float | None, pool: ThreadPool) -> Floats:
-        numbers = np.zeros((len(rows), len(self.names)))
+    def _interpolated(self, rows: Floats, pool: ThreadPool) -> Floats:
+        numbers = np.zeros((len(rows), self.shares * len(self.names)))
         for corner, weights in corners(self.data.columns, rows):
             used = weights > 0
-            numbers[used] += weights[used, None] * self._answer_distinct(corner[used], share, pool)
+            numbers[used] += weights[used, None] * self._answer_distinct(corner[used], pool)
         return (
-            numbers.round() if share and is_discrete(self.data.columns[self.request.targets[0]]) else numbers
+            numbers.round()
+            if self.request.quantiles and is_discrete(self.data.columns[self.request.targets[0]])
+            else numbers
         )
 
-    def _answer_distinct(self, rows: Floats, share: float | None, pool: ThreadPool) -> Floats:
+    def _answer_distinct(self, rows: Floats, pool: ThreadPool) -> Floats:
         # Sorted by state, so that the rows of a block share few marginals.
         order = np.argsort(~np.isin(np.arange(rows.shape[1]), self.request.given), kind="stable")
         distinct, which = distinct_rows(rows[:, order])
         distinct = distinct[:, np.argsort(order)]
-        # Short enough for all cores to have work.
-        cost = max(self.density.draws, 200) * (5 if self.target else 1)
-        answers = pool.imap(lambda block: self._answer(distinct[block], share), blocks(len(distinct), cost))
-        return np.vstack([np.empty((0, len(self.names))), *answers])[which]
+        count = len(distinct)
+        parts = (
+            state_blocks(count, self.density) if self.target else blocks(count, max(self.density.draws, 200))
+        )
+        answers = pool.imap(lambda block: self._answer(distinct[block]), parts)
+        return np.vstack([np.empty((0, self.shares * len(self.names))), *answers])[which]
 
-    def _answer(self, rows: Floats, share: float | None) -> Floats:
-        """A row for each query: the estimate, its interval, and the draws if they are wanted."""
+    def _answer(self, rows: Floats) -> Floats:
+        """A row for each query: at each share, the estimate, its interval, and the draws if they are wanted."""
         request, is_point = self.request, self.density.draws == 1
-        if self.target and share is not None:
+        if self.target and request.quantiles:
             ranks = ranks_of(self.density.draws, request.interval)[: 0 if is_point else 2]
-            estimate, bounds = self.target.quantiles(rows, share, ranks)
-            draws = self.target.quantiles(rows, share).draws if request.draws else bounds[:0]
-            spread = self.target.widened_quantiles(rows, estimate, np.vstack([bounds, draws]))
-            estimate, (bounds, draws) = (
-                self.target.rounded(estimate),
-                np.split(self.target.rounded(spread), [len(bounds)]),
+            found = self.target.quantiles(
+                rows, request.quantiles, None if request.draws else ranks, widen=True
             )
+            estimate, draws = map(self.target.rounded, found)
+            bounds = np.sort(draws, axis=0)[ranks] if request.draws else draws
         else:
             if self.target:
                 estimate, draws = self.target.cdf(rows) if request.cdf else self.target.means(rows)
@@ -201,9 +210,9 @@ class Answerer:
             draws = widened(draws, self.density.sandwich, self.range)
             bounds = interval_of(draws, request.interval, self.range, self.density.near_a_bound)
         if is_point:
-            bounds = np.full((2, len(rows)), np.nan)
+            bounds = np.full((2, len(estimate)), np.nan)
         numbers = np.vstack([estimate, bounds, *([draws] if request.draws else [])]).T
-        return np.where(np.isnan(estimate)[:, None], np.nan, numbers)
+        return np.where(np.isnan(estimate)[:, None], np.nan, numbers).reshape(len(rows), -1)
 
     def _table(self, part: Queries, numbers: Floats) -> pd.DataFrame:
         values = decode(self.target.column, numbers) if self.target and self.request.quantiles else numbers

@@ -10,8 +10,9 @@ import numpy as np
 
 from mixexp.columns import Column, Count, Levelled, bins_of, numbers_of, positions
 from mixexp.data import Data, distinct_rows
-from mixexp.density import Density, grid_rows
+from mixexp.density import Density, Distribution, grid_rows
 from mixexp.options.yaml_text import DECIMAL
+from mixexp.probability.closed_forms import distribution_of
 from mixexp.probability.rows import required_columns, support, typical_states, without
 from mixexp.support.arrays import Booleans, Floats, Integers, blocks, log_mean_exp
 from mixexp.support.errors import MixexpError, suggest
@@ -103,6 +104,7 @@ class Constrained(Density):
         self.base, self.data, self.constraints = base, data, constraints
         self.columns, self.draws, self.only = base.columns, base.draws, base.only
         self.marginal_error, self.near_a_bound = base.marginal_error, base.near_a_bound
+        self.state_cost = base.state_cost
         required = required_columns(base)
         self.places = sorted({j for each in constraints for j in each.places} - set(required))
         states = typical_states(data, required, 200).rows
@@ -191,11 +193,14 @@ class Constrained(Density):
         accepted[accepted] = rng.random(len(which)) < chance[which]
         return accepted
 
-    def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
-        return None if np.isnan(rows[:, self.places]).any() else self.base.conditional_cdf(rows, target)
-
-    def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
-        return None if np.isnan(rows[:, self.places]).any() else self.base.conditional_mean(rows, target)
+    def distribution(self, states: Floats, target: int) -> Distribution | None:
+        """The base's, if the states settle whether the constraints hold."""
+        if np.isnan(states[:, self.places]).any() or not (
+            found := distribution_of(self.base, states, target)
+        ):
+            return None
+        found.log_states = np.where(self.allows(states), found.log_states - self._log_total, -np.inf)
+        return found
 
 
 def _log_sums(logs: Floats, starts: Integers, sizes: Integers) -> Floats:

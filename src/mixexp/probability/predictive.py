@@ -3,9 +3,9 @@
 import numpy as np
 
 from mixexp.density import Axes, Density, View
-from mixexp.probability.conditionals import pooled
-from mixexp.probability.rows import draw_weights, log_marginal, without
-from mixexp.support.arrays import Floats, blocks
+from mixexp.probability.closed_forms import distribution_of
+from mixexp.probability.rows import draw_weights, pooled, state_blocks, without
+from mixexp.support.arrays import Floats
 
 
 class Predictive(View):
@@ -23,9 +23,9 @@ class Predictive(View):
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
         means = []
-        for block in blocks(len(rows), self.base.draws):
-            if (draws := self.base.conditional_mean(rows[block], target)) is None:
+        for block in state_blocks(len(rows), self.base):
+            found = distribution_of(self.base, without(rows[block], [target]), target)
+            if not found or (draws := found.means()) is None:
                 return None
-            weights = draw_weights(log_marginal(self.base, without(rows[block], [target])))
-            means.append(pooled(draws, weights).estimate)
+            means.append(pooled(draws, draw_weights(found.log_states)).estimate)
         return np.concatenate(means)[None]

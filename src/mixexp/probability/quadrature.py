@@ -45,8 +45,7 @@ class Line:
         elif isinstance(kind, Semicontinuous):
             self.map = Continuous(name=kind.name, lower=kind.bound)
         else:
-            assert isinstance(kind, Continuous)
-            self.map = kind
+            self.map = kind if isinstance(kind, Continuous) else Continuous(name=kind.name)
         seen = self.map.to_line(data.rows[:, column])
         seen = np.unique(seen[np.isfinite(seen)])
         low, self.centre, high = np.quantile(seen if len(seen) else [0.0], [0.25, 0.5, 0.75])

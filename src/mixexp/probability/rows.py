@@ -2,17 +2,43 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from mixexp.columns import Column, Levelled, is_discrete, positions
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density
-from mixexp.support.arrays import Floats, Integers, blocks, choose_in_groups, normalized
+from mixexp.support.arrays import Booleans, Floats, Integers, blocks, choose_in_groups, normalized
 from mixexp.support.errors import MixexpError
 
 COUNT_TAIL = 1e-7
 MAX_COUNT = 1_000_000
+
+
+class Answer(NamedTuple):
+    estimate: Floats
+    """Of the posterior predictive distribution, for each row. NaN where it is undefined."""
+
+    draws: Floats
+    """The same quantity under each draw, shape (draws, rows)."""
+
+
+def pooled(draws: Floats, weights: Floats) -> Answer:
+    with np.errstate(invalid="ignore"):
+        return Answer((draws * weights).sum(axis=0, where=weights != 0), draws)
+
+
+def state_blocks(count: int, density: Density) -> Iterator[slice]:
+    """Of as many states as a `Distribution` may be asked to hold."""
+    return blocks(count, int(8 * max(density.draws, 120) * density.state_cost))
+
+
+def by_pattern(marked: Booleans) -> Iterator[tuple[Integers, Booleans]]:
+    """Groups of rows that have the same columns marked: the rows' positions, and those marks."""
+    _, which = distinct_rows(np.packbits(marked, axis=1).astype(float))
+    for members in np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum())[:-1]:
+        yield members, marked[members[0]]
 
 
 def keeping(rows: Floats, kept: Collection[int]) -> Floats:

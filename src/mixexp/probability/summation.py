@@ -8,8 +8,8 @@ import numpy as np
 from mixexp.columns import Levelled
 from mixexp.data import Data
 from mixexp.density import Density
-from mixexp.probability.rows import COUNT_TAIL, draw_weights, log_marginal, with_values, without
-from mixexp.support.arrays import BLOCK_NUMBERS, Floats, log_mean_exp
+from mixexp.probability.rows import COUNT_TAIL, draw_weights, log_marginal, with_values
+from mixexp.support.arrays import BLOCK_NUMBERS, Floats, blocks, log_mean_exp
 
 # A cumulative probability that equals a share but for rounding reaches it.
 SLACK = 1e-12
@@ -41,10 +41,11 @@ class Summation:
         self.starts, self.widths = edges[:-1], np.diff(edges)
         self.middles = self.starts + self.widths // 2
 
-    def cdf(self, rows: Floats) -> tuple[Floats, Floats]:
-        """At each row's own code."""
-        below = ((rows[:, self.position, None] + 1 - self.starts) / self.widths).clip(0, 1)
-        return self.expected(without(rows, [self.position]), below)
+    def blocks(self, states: int) -> Iterator[slice]:
+        return blocks(states, self.density.draws * min(len(self.starts), FEW_CODES))
+
+    def cdf(self, states: Floats, codes: Floats) -> tuple[Floats, Floats]:
+        return self.expected(states, ((codes[:, None] + 1 - self.starts) / self.widths).clip(0, 1))
 
     def expected(self, states: Floats, values: Floats) -> tuple[Floats, Floats]:
         """Under the predictive distribution, and under each draw."""

@@ -13,6 +13,7 @@ from mixexp.estimands.mean import Mean
 from mixexp.estimands.probability import Probability
 from mixexp.estimands.quantile import Quantile
 from mixexp.experiments.populations.latent_mixture import LatentMixture
+from mixexp.experiments.populations.table import Table
 from mixexp.experiments.scoring.points import Integrator
 from mixexp.experiments.scoring.true_values import true_values
 
@@ -57,6 +58,16 @@ def test_each_matches_brute_force_on_a_small_table(seed, level):
         for named, held in (({"given": ["x", "sector"]}, ["x", "sector"]), ({}, ["sector", "x"])):
             before, after = (summary(counterfactual(table, d, held)) for d in (0, 1))
             assert one(fit, **entry, change={"d": [0, 1]}, **named) == pytest.approx(after - before)
+        treated = table[table.d == 1].groupby("x")["count"].sum()
+        before, after = (
+            summary(
+                sum(treated[x] * law(rows) for x, rows in table[table.d == d].groupby("x")) / treated.sum()
+            )
+            for d in (0, 1)
+        )
+        assert one(fit, **entry, change={"d": [0, 1]}, given=["x"], among={"d": 1}) == pytest.approx(
+            after - before
+        )
         before, after = (summary(law(table[(table.d == d) & (table.x == 1)])) for d in (0, 1))
         assert one(fit, **entry, change={"d": [0, 1]}, at={"x": 1}) == pytest.approx(after - before)
     weights = table["count"] / table["count"].sum()
@@ -251,3 +262,28 @@ def test_a_fit_of_one_conditional_refuses_what_it_does_not_determine():
     ):
         with pytest.raises(mixexp.MixexpError, match="does not determine"):
             fit.evaluate({"kind": "mean", **entry})
+
+
+def test_a_true_effect_among_some_rows_weights_the_states_as_they_do(tmp_path):
+    table = small_table(2)
+    table.drop(columns="sector").to_csv(path := tmp_path / "table.csv", index=False)
+    truth = Table(path=path, count="count").truth(100)
+    effect = Mean(target="y", change={"d": (0, 1)}, among={"d": 1})
+    means = table.groupby(["d", "x"]).apply(lambda rows: law(rows) @ law(rows).index)
+    treated = table[table.d == 1].groupby("x")["count"].sum()
+    expected = (means[1] - means[0]) @ treated / treated.sum()
+    assert true_values({"effect": effect}, Integrator(truth))["effect"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"among": {"union": 1}}, "belongs to a `change`"),
+        ({"among": {"x": 0.5}, "change": {"union": [0, 1]}}, "takes discrete columns"),
+        ({"among": {"union": 1, "visits": 99}, "change": {"union": [0, 1]}}, "Choose a larger group"),
+    ],
+)
+def test_a_group_that_cannot_be_averaged_over_is_refused(wages, options, message):
+    fit = mixexp.Kernel().fit(wages, ["wage", "union", "x", "visits:count"], seed=1)
+    with pytest.raises(mixexp.MixexpError, match=message):
+        one(fit, kind="mean", target="wage", **options)

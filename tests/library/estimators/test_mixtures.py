@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import mixexp
 from mixexp.columns import Continuous, Count, Ordered, Semicontinuous, Unordered
 from mixexp.density import Density, grid_rows
-from mixexp.estimators.latent import density as latent_density
+from mixexp.estimators.latent import draws as latent_draws
 from mixexp.support.arrays import log_mean_exp
 
 BOTH = pytest.mark.parametrize("kind", [mixexp.Mixture, mixexp.RegressionMixture])
@@ -88,9 +88,9 @@ def test_simulated_sums_over_regressors_match_exact_ones(monkeypatch):
     columns, sample = [COLUMNS[j] for j in (0, 2, 3)], mixed_rows(200)[:, [0, 2, 3]]
     density = fitted(mixexp.RegressionMixture(iterations=400, keep=40), columns, sample).density
     rows = grid_rows([None, None, np.arange(5.0)])
-    monkeypatch.setattr(latent_density, "MAX_COMBINATIONS", 1)
+    monkeypatch.setattr(latent_draws, "MOST_COMBINATIONS", 1)
     simulated = np.exp(density.log_prob(rows))
-    monkeypatch.setattr(latent_density, "MAX_COMBINATIONS", 10**6)
+    monkeypatch.setattr(latent_draws, "MOST_COMBINATIONS", 10**6)
     errors = simulated / np.exp(density.log_prob(rows)) - 1
     assert (np.abs(errors.mean(axis=0)) < 4.5 * errors.std(axis=0) / np.sqrt(len(errors))).all()
     assert errors.std(axis=0).max() < 0.1

@@ -70,7 +70,7 @@ class Workload:
         return next((degree for degree in (3, 2) if self._terms(degree) <= MOST_TERMS), 1)
 
     def nanoseconds(self, m: float, share: float = 1.0) -> float:
-        """Of an iteration on this share of the rows, from a model that was fitted to timings."""
+        """Of an iteration on this share of the rows, roughly. It sets the chains' lengths, and so the fit."""
         n, d, terms = share * self.n, self.d, self._terms(self.degree)
         rows, likelihood = min(n, self.listed), d * (0.7 + 0.09 * terms)
         if n > ROWS_PER_DISTINCT_FOR_COUNTS * rows:

@@ -1,11 +1,11 @@
 """Several densities as one, whose draws are theirs in turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from mixexp.data import distinct_rows
-from mixexp.density import Axes, Cdf, Density
+from mixexp.density import Axes, Density, Distribution
 from mixexp.support.arrays import Floats, Integers, choose_in_groups, log_mean_exp, normalized
 
 
@@ -21,6 +21,7 @@ class Pooled(Density):
         self.draws = sum(member.draws for member in members)
         self.weights = np.array([member.draws / self.draws for member in members])
         self.marginal_error = max(member.marginal_error for member in members)
+        self.state_cost = max(member.state_cost for member in members)
 
     def log_prob(self, rows: Floats) -> Floats:
         return np.vstack([member.log_prob(rows) for member in self.members])
@@ -75,20 +76,27 @@ class Pooled(Density):
             rows[chosen == index] = self.members[index].complete(states[chosen == index], rng)
         return rows
 
-    def conditional_cdf(self, rows: Floats, target: int) -> Floats | None:
-        return self._of_all(lambda member, asked: member.conditional_cdf(asked, target), rows)
-
-    def cdf_in(self, states: Floats, target: int) -> Cdf:
-        cdfs = [member.cdf_in(states, target) for member in self.members]
-        return lambda values, index: np.vstack([cdf(values, index) for cdf in cdfs])
-
-    def conditional_mean(self, rows: Floats, target: int) -> Floats | None:
-        return self._of_all(lambda member, asked: member.conditional_mean(asked, target), rows)
-
-    def _of_all(self, answer: Callable[[Density, Floats], Floats | None], rows: Floats) -> Floats | None:
-        answers = []
-        for member in self.members:
-            if (own := answer(member, rows)) is None:
+    def distribution(self, states: Floats, target: int) -> Distribution | None:
+        parts = []
+        for member in reversed(self.members):  # only the kernel, which is last, may have none
+            if not (found := member.distribution(states, target)):
                 return None
-            answers.append(own)
-        return np.vstack(answers)
+            parts.append(found)
+        return _Stacked(parts[::-1])
+
+
+class _Stacked(Distribution):
+    def __init__(self, parts: Sequence[Distribution]) -> None:
+        self.parts, self.tolerance = parts, max(part.tolerance for part in parts)
+        self.log_states = np.vstack([part.log_states for part in parts])
+
+    def means(self) -> Floats | None:
+        return _stacked([part.means() for part in self.parts])
+
+    def cdf(self, values: Floats, index: Integers) -> Floats | None:
+        return _stacked([part.cdf(values, index) for part in self.parts])
+
+
+def _stacked(answers: Sequence[Floats | None]) -> Floats | None:
+    found = [answer for answer in answers if answer is not None]
+    return np.vstack(found) if len(found) == len(answers) else None

@@ -65,6 +65,7 @@ class Ensemble(ConditionalEstimator):
     keep: Annotated[int, Field(ge=1, le=1_000_000)] = 240
     order: tuple[str, ...] | None = None
 
+    revision: ClassVar[int] = 2
     fit_defaults: ClassVar[dict[str, Any]] = {"keep": 480}
     takes_weights: ClassVar[bool] = True
     can_be_joint: ClassVar[bool] = True
@@ -157,5 +158,5 @@ class Ensemble(ConditionalEstimator):
 
     def density(self, data: Data, estimate: Estimate) -> Pooled:
         places = None if self.target is None else self.places(data.columns)
-        chains = densities(data.columns, places, estimate.parameters, estimate.posterior)
+        chains = densities(data, places, estimate.parameters, estimate.posterior)
         return Pooled([*chains, *kernel_densities(data, estimate.parameters)])

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mixexp.columns import Column, Unordered, is_discrete
+from mixexp.columns import Unordered, is_discrete
 from mixexp.core_cython.mixture.spec import Moves
 from mixexp.data import Data
 from mixexp.density import Density
@@ -23,7 +23,7 @@ from mixexp.estimators.latent.coordinates import (
     to_parameters,
     with_ordered_pairs,
 )
-from mixexp.estimators.latent.density import LatentDensity, Slowness
+from mixexp.estimators.latent.density import LatentDensity
 from mixexp.estimators.latent.estimator import MAX_OBSERVATIONS_LISTED, ROWS_PER_DISTINCT_FOR_COUNTS
 from mixexp.estimators.latent.free_scales import FreeScales
 from mixexp.estimators.latent.last_column import LastColumn
@@ -163,20 +163,22 @@ def stored(members: Sequence[Member]) -> tuple[dict[str, Variable], dict[str, Va
 
 
 def densities(
-    columns: tuple[Column, ...],
+    data: Data,
     places: Sequence[int] | None,
     parameters: Mapping[str, Variable],
     posterior: Mapping[str, Variable],
 ) -> list[Density]:
     """One for each chain. `places` are those of the target and the given columns, if there is a target."""
+    columns = data.columns
     used = tuple(columns[j] for j in places) if places else columns
-    modelled, slowness = with_ordered_pairs(used), Slowness(posterior["m"].values.size)
+    modelled = with_ordered_pairs(used)
     joints = (
         LatentDensity(
             used,
             from_parameters(modelled, _of_chain(parameters, chain)),
             _of_chain(posterior, slice(chain, chain + 1)),
-            slowness,
+            data.n,
+            np.float32,
         )
         for chain in range(len(posterior["m"].values))
     )

@@ -68,7 +68,7 @@ def run_pilots(
         ]
         jobs = [partial(mixtures.run, recipe, schedule) for recipe in recipes]
         parameters, posterior, _ = stored(side_by_side(jobs, lambda share: advance(share / used)))
-        chains = densities(data.columns, places, parameters, posterior)
+        chains = densities(training, places, parameters, posterior)
         fits: list[Density] = [
             Pooled(chains[at : at + PILOT_CHAINS]) for at in range(0, len(chains), PILOT_CHAINS)
         ]

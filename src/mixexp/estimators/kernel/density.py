@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixexp.columns import Column, atoms_of, is_discrete
+from mixexp.columns import Column, atoms_of, is_discrete, numbers_of
 from mixexp.data import distinct_rows
-from mixexp.density import Axes, Density
+from mixexp.density import Axes, Density, Distribution
 from mixexp.estimators.conditional import Conditioned
 from mixexp.estimators.kernel.product import Centres, column_kernels, log_jacobian, points_of
 from mixexp.estimators.kernel.smoothers import Gaussian, OffAtoms
+from mixexp.estimators.kernel.tilt import Tilted
+from mixexp.probability.closed_forms import ClosedForms
 from mixexp.probability.product_grid import sum_of_products
 from mixexp.probability.rows import with_values
 from mixexp.support.arrays import Floats, Integers, blocks
@@ -84,7 +86,19 @@ class KernelDensity(Density):
         jacobian = np.exp(sum(smoother.log_jacobian(axis) for smoother in smoothers))
         return np.asarray(jacobian[:, None] * column_kernels(smoothers, self.rates[own], axis, codes))
 
+    def distribution(self, states: Floats, target: int) -> Distribution | None:
+        has_forms = not is_discrete(self.columns[target]) or self._level_masses(target) is not None
+        return ClosedForms(self, states, target) if has_forms else None
+
+    def _level_masses(self, column: int) -> Floats | None:
+        """Shape (centre's code, code), where a discrete column's kernels are tabulated."""
+        smoother = self.smoothers[self._own(column)[0]]
+        return smoother.shares if isinstance(smoother, Tilted) and is_discrete(self.columns[column]) else None
+
     def conditional_mean(self, rows: Floats, target: int) -> Floats:
+        if target not in self._means and (shares := self._level_masses(target)) is not None:
+            means = shares @ numbers_of(self.columns[target], np.arange(float(len(shares))))
+            self._means[target] = means[self.centres.rows[:, target].astype(int)]
         if target not in self._means:
             smoother, rate, centres, masses = self._target(target)
             on_atoms = atoms_of(self.columns[target]) @ masses[:-1]
@@ -92,6 +106,14 @@ class KernelDensity(Density):
         return self._average(rows, target, lambda codes: self._means[target])
 
     def conditional_cdf(self, rows: Floats, target: int) -> Floats:
+        if (shares := self._level_masses(target)) is not None:
+            below, own = (
+                np.pad(shares.T.cumsum(axis=0), [(1, 0), (0, 0)]),
+                self.centres.rows[:, target].astype(int),
+            )
+            return self._average(
+                rows, target, lambda codes: below[(codes + 1).clip(0, len(shares)).astype(int), own]
+            )
         smoother, rate, centres, masses = self._target(target)
         atoms = atoms_of(self.columns[target])
 

@@ -39,6 +39,11 @@ class Tilted(Smoother):
     def _masses(self) -> Floats:
         return _table(self.plain, self.plain_rate, len(self.log_tilts)) * np.exp(self.log_tilts)
 
+    @cached_property
+    def shares(self) -> Floats:
+        """Shape (centre, level)."""
+        return np.asarray(self._masses / self._masses.sum(axis=1, keepdims=True))
+
     def centres(self, codes: Floats) -> Floats:
         return self.plain.centres(codes)
 

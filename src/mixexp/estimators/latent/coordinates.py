@@ -16,10 +16,12 @@ from mixexp.columns import (
     Semicontinuous,
     Unordered,
     is_discrete,
+    numbers_of,
 )
 from mixexp.core_cython.mixture.spec import FAR, Regressor
 from mixexp.data import Data
 from mixexp.estimate import Variable
+from mixexp.estimators.latent.mean_table import MeanTable
 from mixexp.scale import Scale, likeliest_scale
 from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.errors import MixexpError
@@ -88,7 +90,7 @@ class Coordinate:
         """The two ends of what each code says about the latent."""
         column = self.column
         if isinstance(column, Unordered):
-            lower = upper = codes
+            lower = upper = codes.clip(0, self.last_code)
         elif isinstance(column, Ordered | Count):
             lower = np.where(codes <= 0, -FAR, self.to_latent(codes - 0.5))
             upper = np.where(codes >= self.last_code, FAR, self.to_latent(codes + 0.5))
@@ -117,6 +119,22 @@ class Coordinate:
         if isinstance(column, Semicontinuous):
             return np.maximum(values, column.bound)
         return np.asarray(np.rint(values.clip(0, self.last_code)))
+
+    def latent_ends(self, values: Floats) -> Floats:
+        """Up to which the latent gives at most these values, which may lie anywhere."""
+        column = self.column
+        if is_discrete(column):
+            return np.where(values < 0, -FAR, self.intervals(np.floor(values))[1])
+        ends = self.to_latent(values).clip(-FAR, FAR)
+        return np.where(values < column.bound, -FAR, ends) if isinstance(column, Semicontinuous) else ends
+
+    def numbers(self, latents: Floats) -> Floats:
+        """The values that these latents add to a mean."""
+        return self.scale.near_values(latents) if self.scale else numbers_of(self.column, self.codes(latents))
+
+    @cached_property
+    def mean_table(self) -> MeanTable:
+        return MeanTable(self.numbers)
 
     def log_jacobian(self, codes: Floats) -> Floats:
         """From the latent scale to the user's units; -inf for a value that the column cannot take."""

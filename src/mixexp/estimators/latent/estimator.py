@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -71,6 +71,8 @@ class MixtureBase(SampledEstimator):
     m: Annotated[int, Field(ge=1, le=1000)] | Literal["variable"] = "variable"
     sweep: Literal["auto", "latents", "counts"] = "auto"
     prior: Prior = Prior()
+
+    revision: ClassVar[int] = 2
 
     @abstractmethod
     def coordinates(self, data: Data) -> list[Coordinate]:

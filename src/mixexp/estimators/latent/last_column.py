@@ -1,28 +1,20 @@
 """The distribution of a latent mixture's last column given all the others, which is a mixture of normals."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from mixexp.columns import Column, Unordered, is_discrete
 from mixexp.data import distinct_rows
-from mixexp.density import Cdf
+from mixexp.density import Distribution
 from mixexp.estimators.conditional import Conditioned
-from mixexp.estimators.latent.density import LatentDensity, observed_means
-from mixexp.support.arrays import Floats, Integers, blocks, choose_in_groups
+from mixexp.estimators.latent.density import LatentDensity
+from mixexp.estimators.latent.normals import Normals
+from mixexp.probability.rows import keeping, state_blocks
+from mixexp.support.arrays import Floats, choose_in_groups
 
 # On a latent scale.
 REACH = 30.0
-
-
-class Normals(NamedTuple):
-    """The components of all draws in turn. Shares and means have shape (components, states)."""
-
-    shares: Floats
-    means: Floats
-    sd: Floats
 
 
 class LastColumn(Conditioned):
@@ -31,7 +23,6 @@ class LastColumn(Conditioned):
     def __init__(self, columns: Sequence[Column], places: Sequence[int], joint: LatentDensity) -> None:
         super().__init__(columns, places, joint)
         self.coordinate = joint.coordinates[-1]
-        self.firsts = joint.m.cumsum() - joint.m
 
     def _within_reach(self, rows: Floats) -> Floats:
         """Given values so far out that a conditional would lose its digits are drawn in."""
@@ -51,49 +42,25 @@ class LastColumn(Conditioned):
         own = rows[:, self.places]
         return self.joint.log_prob(np.where(np.isnan(own[:, :1]), np.nan, own))
 
-    def _normals(self, rows: Floats) -> Normals:
-        states = self._within_reach(rows[:, self.places])
-        states[:, 0] = np.nan
-        return Normals(*map(np.vstack, zip(*self.joint.normals_of_last(states), strict=True)))
-
-    def _blocks(self, rows: Floats) -> list[slice]:
-        return list(blocks(len(rows), int(self.joint.m.sum())))
-
-    def cdf_in(self, states: Floats, target: int) -> Cdf:
-        shares, means, sd = self._normals(states)
-
-        def cdf(values: Floats, index: Integers) -> Floats:
-            lowest = getattr(self.coordinate.column, "bound", -np.inf)
-            ends = np.where(values < lowest, -np.inf, self.coordinate.intervals(values)[1])
-            terms = shares[:, index] * ndtr((ends - means[:, index]) / sd)
-            return np.asarray(np.add.reduceat(terms, self.firsts).clip(max=1))
-
-        return cdf
-
-    def conditional_cdf(self, rows: Floats, target: int) -> Floats:
-        parts = (rows[block] for block in self._blocks(rows))
-        return np.hstack([self.cdf_in(part, target)(part[:, target], np.arange(len(part))) for part in parts])
-
-    def conditional_mean(self, rows: Floats, target: int) -> Floats:
-        parts = (self._normals(rows[block]) for block in self._blocks(rows))
-        return np.hstack(
-            [
-                np.add.reduceat(shares * observed_means(self.coordinate, *normal), self.firsts)
-                for shares, *normal in parts
-            ]
-        )
+    def distribution(self, states: Floats, target: int) -> Distribution | None:
+        states = states.copy()
+        states[:, self.places] = self._within_reach(states[:, self.places])
+        return super().distribution(states, target)
 
     def complete(self, states: Floats, rng: np.random.Generator) -> Floats:
         rows, target = states.copy(), self.places[0]
         if isinstance(self.coordinate.column, Unordered):
             return rows
-        distinct, which = distinct_rows(states)
-        for block in self._blocks(distinct):
-            shares, means, sd = self._normals(distinct[block])
+        distinct, which = distinct_rows(keeping(states, self.places[1:]))
+        for block in state_blocks(len(distinct), self):
+            normals = self.distribution(distinct[block], target)
+            assert isinstance(normals, Normals)
             members = np.flatnonzero(
                 (which >= block.start) & (which < block.stop) & np.isnan(states[:, target])
             )
             own = which[members] - block.start
-            component = choose_in_groups(shares.T, own, rng.random(len(own)))
-            rows[members, target] = self.coordinate.codes(rng.normal(means[component, own], sd[component, 0]))
+            component = choose_in_groups(normals.shares.astype(float), own, rng.random(len(own)))
+            rows[members, target] = self.coordinate.codes(
+                rng.normal(normals.centres[own, component], 1 / normals.roots[component])
+            )
         return rows

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixexp.core_cython.numerics.memory import aligned_zeros
 from mixexp.core_cython.polynomial.sampler import Sampler
-from mixexp.core_cython.polynomial.series import BLOCK_ROWS, Series, aligned_zeros
+from mixexp.core_cython.polynomial.series import BLOCK_ROWS, Series
 from mixexp.data import Data
 from mixexp.estimate import Variable
 from mixexp.estimators.chains import Traces
@@ -31,34 +32,31 @@ class TermPrior(NamedTuple):
 
 
 class BasisValues:
-    """The basis functions at every row, in the core's blocks. All chains of a fit share it."""
+    """The basis functions at every row, padded to the core's blocks. All chains of a fit share it."""
 
     def __init__(self, model: SeriesModel, data: Data) -> None:
         self.k, self.x_function = model.k, model.x_function
-        count = -(-len(data.rows) // BLOCK_ROWS)
-        self.counts = aligned_zeros((count, BLOCK_ROWS))
-        self.counts.ravel()[: len(data.rows)] = data.counts
-        self.y_basis = aligned_zeros((count, model.degree + 1, BLOCK_ROWS))
-        self.x_basis = aligned_zeros((count, len(model.x_terms), BLOCK_ROWS))
-        padded = np.resize(data.rows, (count, BLOCK_ROWS, len(data.columns)))
-        for part in blocks(count, BLOCK_ROWS * len(model.terms)):
-            rows, shape = np.concatenate(padded[part]), (len(padded[part]), BLOCK_ROWS, -1)
-            self.y_basis[part] = model.y_basis(model.target.to_interval(rows)[0]).reshape(shape).mT
-            self.x_basis[part] = model.x_basis(rows[:, 1:]).reshape(shape).mT
+        length = -(-len(data.rows) // BLOCK_ROWS) * BLOCK_ROWS
+        self.counts = aligned_zeros(length)
+        self.counts[: len(data.rows)] = data.counts
+        self.y_basis = aligned_zeros((model.degree + 1, length), np.float32)
+        self.x_basis = aligned_zeros((len(model.x_terms), length), np.float32)
+        padded = np.resize(data.rows, (length, len(data.columns)))
+        for part in blocks(length, len(model.terms)):
+            self.y_basis[:, part] = model.y_basis(model.target.to_interval(padded[part])[0]).T
+            self.x_basis[:, part] = model.x_basis(padded[part, 1:]).T
 
     def series(self, positive: bool) -> Series:
-        return Series(self.y_basis, self.x_basis, self.counts.ravel(), self.k, self.x_function, positive)
+        return Series(self.y_basis, self.x_basis, self.counts, self.k, self.x_function, positive)
 
     def information(self, series: Series, terms: Booleans) -> Floats:
         """Fisher's, among these terms: 4 Σ_i p_l p_l' (δ_kk' - c_k c_k' / Z) / Z."""
         c, z = series.values()
         k, x_function = self.k[terms], self.x_function[terms]
-        within, across = np.zeros((self.x_basis.shape[1],) * 2), np.zeros((len(k), len(k)))
-        for part in blocks(len(z), BLOCK_ROWS * len(k)):
-            scaled = np.concatenate(
-                self.x_basis[part] * np.sqrt(self.counts[part] / z[part])[:, None], axis=1
-            )
-            mixed = scaled[x_function] * np.concatenate(c[part] / np.sqrt(z[part])[:, None], axis=1)[k]
+        within, across = np.zeros((len(self.x_basis),) * 2), np.zeros((len(k), len(k)))
+        for part in blocks(len(z), 8 * len(k)):
+            scaled = self.x_basis[:, part] * np.sqrt(self.counts[part] / z[part])
+            mixed = scaled[x_function] * (c[:, part] / np.sqrt(z[part]))[k]
             within += scaled @ scaled.T
             across += mixed @ mixed.T
         return np.asarray(4 * (within[np.ix_(x_function, x_function)] * (k[:, None] == k) - across))

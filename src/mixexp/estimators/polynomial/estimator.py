@@ -1,7 +1,7 @@
 """Norets and Petterson's conditional density: the square of a series of orthogonal polynomials."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -28,7 +28,7 @@ DEFAULT_DEGREES = range(15, 1, -1)
 DEFAULT_TERMS = 500
 MAX_TERMS = 3_000
 # Of distinct rows × functions of the covariates: 2 GB.
-MAX_DESIGN = 250_000_000
+MAX_DESIGN = 500_000_000
 WARM_UP = 300
 
 # The chains of a fit share one design, which goes when they do.
@@ -76,6 +76,8 @@ class Polynomial(SampledEstimator, ConditionalEstimator):
     transform: Literal["linear", "detrended"] | None = None
     positive: bool = True
     iterations: Iterations | Literal["auto"] = 4_000
+
+    revision: ClassVar[int] = 2
 
     def check(self, columns: Sequence[Column]) -> None:
         target = columns[self.places(columns)[0]]
