@@ -1,16 +1,14 @@
 """What the benchmarks share: timing whole processes, and the NumPy sweep that speeds are stated against."""
 
 import os
-import runpy
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-# Outside data and the baseline are not part of the project. Ratios are left out where they are absent.
-SHARED = ROOT.parent / "shared"
 MIXEXP = [sys.executable, "-m", "mixexp"]
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
@@ -41,32 +39,19 @@ def cpu_seconds(job):
 
 
 def baseline_seconds(sweeps: int = 1000) -> float:
-    """One NumPy sweep at m = 15 and n = 500, or NaN without the baseline."""
-    import numpy as np
+    """One NumPy sweep at m = 15 and n = 500."""
+    from numpy_sweep import microseconds_per_sweep
 
-    script = SHARED / "baselines" / "numpy_sweep.py"
-    if not script.exists():
-        return np.nan
-    rows = np.loadtxt(SHARED / "data" / "sample_01.csv", delimiter=",", skiprows=1)
-    return runpy.run_path(str(script))["microseconds_per_sweep"](rows, 15, sweeps) / 1e6
+    data, _ = paper_sample()
+    return microseconds_per_sweep(data.rows.repeat(data.counts, axis=0), 15, sweeps) / 1e6
 
 
+@cache
 def paper_sample():
-    """The baseline's sample and its population, or else our own population and a sample of it."""
+    """A sample of 500 from the entry/exit game, and its population."""
     import numpy as np
 
-    from mixexp import Data
     from mixexp.experiments.populations.entry_exit import EntryExit
-    from mixexp.experiments.populations.table import Table
 
-    if not SHARED.is_dir():
-        truth = EntryExit(draws=10**6).truth(500)
-        return truth.draw_data(500, np.random.default_rng(0)), truth
-    truth = Table(path=SHARED / "data" / "pob_population.csv", count="count", columns=PAPER_COLUMNS).truth(
-        500
-    )
-    rows = np.loadtxt(SHARED / "data" / "sample_01.csv", delimiter=",", skiprows=1) - [1, 0, 0, 0]
-    return Data.from_rows(truth.columns, rows), truth
-
-
-PAPER_COLUMNS = ("market_size:ordered", "firms:ordered", "exits:ordered", "entrants:ordered")
+    truth = EntryExit(draws=10**6).truth(500)
+    return truth.draw_data(500, np.random.default_rng(0)), truth

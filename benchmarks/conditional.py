@@ -1,6 +1,6 @@
 """Fits of one conditional on public tables, against quantile regression, a forest, LightGBM and a logit.
 
-Usage: python benchmarks/conditional.py [developed] [unseen] [binary] [patents]
+Usage: python benchmarks/conditional.py [developed] [unseen] [binary]
 Needs what real_tables.py does, and statsmodels.
 """
 
@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pandas as pd
-from common import SHARED, baseline_seconds, cpu_seconds
+from common import baseline_seconds, cpu_seconds
 from public_tables import DEVELOPED_ON, UNSEEN, read
 from real_tables import show
 from scipy.special import expit
@@ -73,27 +73,10 @@ def log_losses(table: pd.DataFrame, target: str) -> dict[str, object]:
     }
 
 
-def patents() -> pd.DataFrame:
-    """Hall, Griliches and Hausman's (1986) firms in 1979: the log score of a held-out tenth, by ten folds."""
-    table = pd.read_csv(SHARED / "data" / "patents.csv")
-    columns = [f"{name}:count" if name == "patents" else name for name in table]
-    estimators = {"experts": mixexp.Experts(iterations=4000, chains=2), "ensemble": mixexp.Ensemble()}
-    scores = mixexp.compare(
-        table,
-        estimators,
-        columns,
-        target="patents",
-        given=list(table.drop(columns="patents")),
-        folds=10,
-        seed=1,
-    )
-    return scores.set_index("estimator")[["log_score", "se"]] * 35
-
-
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     SWEEP = baseline_seconds()
-    jobs = sys.argv[1:] or ["developed", "unseen", "binary", "patents"]
+    jobs = sys.argv[1:] or ["developed", "unseen", "binary"]
     for job, names in (("developed", DEVELOPED_ON), ("unseen", UNSEEN)):
         if job in jobs:
             show(f"Deciles, {job}", {name: deciles(read(name)) for name in names})
@@ -102,5 +85,3 @@ if __name__ == "__main__":
             "Log loss",
             {f"{name}: {target}": log_losses(read(name), target) for name, target in BINARY.items()},
         )
-    if "patents" in jobs and SHARED.is_dir():
-        print(patents().round(1))

@@ -1,6 +1,6 @@
-"""What clusters, weights and the second stage cost, and the club stores' intervals beside those of frequencies.
+"""What clusters, weights and the second stage cost.
 
-Usage: python benchmarks/estimands.py [clubs|costs|stage]...
+Usage: python benchmarks/estimands.py [costs|stage]...
 """
 
 import logging
@@ -11,48 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import MIXEXP, SHARED, baseline_seconds, cpu_seconds, measure
+from common import MIXEXP, baseline_seconds, cpu_seconds, measure
 from designs import WageTruth
 
 import mixexp
 
 COLUMNS = ["wage", "union", "skill"]
-STATE = ["lactive1", "lactive2", "lactive3", "pop"]
-# A state is well filled if both outcomes occur in so many markets.
-FEWEST_MARKETS = 10
-
-
-def clubs():
-    table = pd.read_csv(SHARED / "data" / "clubstore_county.csv")
-    columns, ratios = [name for name in table if name not in ("market", "year")], []
-    fits = {
-        "clustered": mixexp.Ensemble().fit(table, columns, seed=1),
-        "plain": mixexp.Ensemble().fit(table, columns, cluster=False, seed=1),
-    }
-    # A store chain mostly stays where it is, so the design effect is large where its last choice is not given.
-    for target in ("active1", "active2", "active3"):
-        for given in (STATE, ["pop"], [name for name in STATE if name != f"l{target}"]):
-            for state, rows in table.groupby(given):
-                if (
-                    rows.groupby(target)["market"].nunique().reindex([0, 1], fill_value=0).min()
-                    < FEWEST_MARKETS
-                ):
-                    continue
-                sums = (rows[target] - rows[target].mean()).groupby(rows["market"]).sum()
-                width = 2 * 1.645 * np.linalg.norm(sums) / len(rows)
-                asked = pd.DataFrame([[*state, 1]], columns=[*given, target])
-                found = {
-                    name: fit.predict(asked, target=target, given=given).eval("upper - lower").item() / width
-                    for name, fit in fits.items()
-                }
-                ratios.append({"given": len(given), **found})
-    summary = pd.DataFrame(ratios).groupby("given").agg(["count", "min", "median", "max", within_a_quarter])
-    print("The default's width over that of market-clustered frequencies, by the number of given columns:")
-    print(summary.round(2).to_string())
-
-
-def within_a_quarter(ratios):
-    return ratios.between(0.75, 1.25).sum()
 
 
 def costs():
@@ -115,5 +79,5 @@ def stage():
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for part in sys.argv[1:] or ["clubs", "costs", "stage"]:
+    for part in sys.argv[1:] or ["costs", "stage"]:
         globals()[part]()

@@ -14,6 +14,8 @@ NAMES = (
     "peers",
     "real_tables",
     "conditional",
+    "queries",
+    "estimands",
 )
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from common import MIXEXP, ONE_THREAD, ROOT, baseline_seconds, cpu_seconds, measure, paper_sample
+from tables import TEN_COLUMNS, table
 from threadpoolctl import threadpool_limits
 
 from mixexp import Fit, Kernel, Mixture, RegressionMixture
@@ -14,8 +15,7 @@ from mixexp import Fit, Kernel, Mixture, RegressionMixture
 ROUNDS = 15
 
 
-def warm_chain(data):
-    estimator = Mixture(m=15)
+def warm_chain(data, estimator):
     chain = estimator.start(data, estimator.parameters(data), np.random.Generator(np.random.SFC64(0)))
     chain.advance(2000, True)
     return chain
@@ -25,7 +25,9 @@ def sweeps():
     """Rounds alternate between the programs, so that a drift in the machine's speed hits all alike."""
     data, truth = paper_sample()
     rng = np.random.default_rng(1)
-    chains = [warm_chain(d) for d in (data, truth.draw_data(500, rng), truth.draw_data(10**6, rng))]
+    chains = [
+        warm_chain(d, Mixture(m=15)) for d in (data, truth.draw_data(500, rng), truth.draw_data(10**6, rng))
+    ]
 
     def per_sweep(chain, count):
         return cpu_seconds(lambda: chain.advance(count, False))[1] / count
@@ -55,6 +57,20 @@ def samplers():
             f"{sampler}: an iteration costs {seconds / iterations / baseline:.2f} baseline sweeps, an effective "
             f"draw of m {seconds / ess / baseline:.1f}; {ess / seconds:.0f} such draws a second"
         )
+
+
+def regression():
+    data = Kernel().fit(table(TEN_COLUMNS, 1000), seed=1).data
+    chain = warm_chain(data, RegressionMixture(m=20))
+    rounds = [
+        [baseline_seconds(300), cpu_seconds(lambda: chain.advance(300, False))[1] / 300]
+        for _ in range(ROUNDS)
+    ]
+    baseline, ours = np.array(rounds).T
+    print(
+        f"regression_mixture on 1,000 rows by 10 columns, m = 20: an iteration takes {np.median(ours) * 1e6:.0f} µs, "
+        f"{np.median(ours / baseline):.2f} baseline sweeps"
+    )
 
 
 def fits():
@@ -99,7 +115,7 @@ def large_sample():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (experiment, sweeps, samplers, fits, large_sample)}
+    parts = {part.__name__: part for part in (experiment, sweeps, samplers, regression, fits, large_sample)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -13,6 +13,7 @@ SHAPES = {
     "8 mixed": (0, 2, 12, 0, 3, 40, 0, 5),
     "30 mixed": (0, 2, 7) * 10,
 }
+TEN_COLUMNS = (*SHAPES["8 mixed"], 2, 7)
 
 
 def table(levels, n):
