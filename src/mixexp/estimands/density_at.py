@@ -7,15 +7,14 @@ from pydantic import model_validator
 
 from mixexp.columns import Column, is_discrete
 from mixexp.estimands.asked import code_of
-from mixexp.estimands.outcome import OutcomeEstimand
+from mixexp.estimands.outcome import TargetEstimand
 from mixexp.probability.conditionals import Target, probabilities
 from mixexp.probability.intervals import ANY, DENSITY, PROBABILITY, Range
 from mixexp.probability.rows import Answer
 from mixexp.support.arrays import Floats
 
 
-class DensityAt(OutcomeEstimand):
-    target: str
+class DensityAt(TargetEstimand):
     value: float | None = None
 
     names_a_value: ClassVar[bool] = True
@@ -25,9 +24,6 @@ class DensityAt(OutcomeEstimand):
         if (self.value is None) == (self.states is None):
             raise ValueError("give either the target's `value`, or `states`, which have their own")
         return self
-
-    def target_name(self, names: Sequence[str]) -> str:
-        return self.target
 
     def range(self, columns: Sequence[Column]) -> Range:
         return ANY if self.change else PROBABILITY if is_discrete(columns[self.place(columns)]) else DENSITY

@@ -1,23 +1,16 @@
 """A column's mean, and so an average effect."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mixexp.estimands.base import Values
-from mixexp.estimands.outcome import OutcomeEstimand, require_numbers
+from mixexp.estimands.outcome import TargetEstimand, require_numbers
 from mixexp.estimands.subject import Subject
 from mixexp.probability.conditionals import Target, is_log_mapped
 from mixexp.probability.rows import Answer
 from mixexp.support.arrays import Floats
 
 
-class Mean(OutcomeEstimand):
-    target: str
-
-    def target_name(self, names: Sequence[str]) -> str:
-        return self.target
-
+class Mean(TargetEstimand):
     def summary(self, target: Target, rows: Floats) -> Answer:
         require_numbers(target.column, "mean")
         return target.means(rows)

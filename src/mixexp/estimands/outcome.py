@@ -183,6 +183,13 @@ class OutcomeEstimand(Estimand):
         return [states._replace(rows=rows) for rows in (before, after)][: 1 + bool(self.change)]
 
 
+class TargetEstimand(OutcomeEstimand):
+    target: str
+
+    def target_name(self, names: Sequence[str]) -> str:
+        return self.target
+
+
 def require_numbers(column: Column, what: str) -> None:
     if (isinstance(column, Levelled) and not column.has_numbers) or (
         isinstance(column, Unordered) and column.size > 2

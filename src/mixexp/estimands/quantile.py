@@ -1,26 +1,21 @@
 """A column's quantile, and so a quantile effect."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from mixexp.columns import Column, Levelled, is_discrete
+from mixexp.columns import Column, Levelled, is_discrete, is_whole
 from mixexp.density import Density
-from mixexp.estimands.outcome import OutcomeEstimand, require_numbers
+from mixexp.estimands.outcome import TargetEstimand, require_numbers
 from mixexp.probability.conditionals import Target
 from mixexp.probability.intervals import ANY, Range, ranks_of
 from mixexp.probability.rows import Answer
 from mixexp.support.arrays import Floats
 
 
-class Quantile(OutcomeEstimand):
-    target: str
+class Quantile(TargetEstimand):
     level: Annotated[float, Field(gt=0, lt=1)] = 0.5
-
-    def target_name(self, names: Sequence[str]) -> str:
-        return self.target
 
     def summary(self, target: Target, rows: Floats) -> Answer:
         require_numbers(target.column, "quantile")
@@ -46,4 +41,4 @@ class Quantile(OutcomeEstimand):
 
 
 def _is_stepped(column: Column) -> bool:
-    return is_discrete(column) or getattr(column, "whole", False)
+    return is_discrete(column) or is_whole(column)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixexp.columns import Column, Continuous, Levelled, is_discrete
+from mixexp.columns import Column, Continuous, Levelled, is_discrete, is_whole
 from mixexp.data import Data, distinct_rows
 from mixexp.density import Density
 from mixexp.probability.closed_forms import distribution_of
@@ -139,12 +139,12 @@ class Target:
         """Until then, they have fractions, so that they can be widened even where all draws have the same code."""
         if not self.is_discrete:
             inside = quantiles.clip(*range_of(self.column)[:2])
-            return np.rint(inside) if getattr(self.column, "whole", False) else inside
+            return np.rint(inside) if is_whole(self.column) else inside
         last = self.column.size - 1 if isinstance(self.column, Levelled) else None
         return np.asarray(np.abs(np.ceil(quantiles).clip(0, last)))  # not -0
 
     def _cell_ends(self, values: Floats) -> Floats:
-        return values + getattr(self.column, "whole", False) / 2
+        return values + (is_whole(self.column) and not self.is_discrete) / 2
 
     def cdf(self, rows: Floats) -> Answer:
         """The probability that the column is at most its value in each row."""

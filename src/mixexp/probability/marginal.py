@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from mixexp.columns import is_discrete, numbers_of
+from mixexp.columns import is_discrete, is_whole, numbers_of
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.probability.quadrature import Line, integrate
@@ -28,13 +28,12 @@ def marginal_codes(density: Density, data: Data, j: int, state: Floats) -> tuple
     cuts = predictive.quantiles(ndtr(np.linspace(-NORMAL_REACH, NORMAL_REACH, CELLS - 1)))[0]
     if np.isnan(cuts).any():
         return np.zeros(1), np.full((density.draws, 1), np.nan)
-    is_whole = getattr(column, "whole", False)
     cuts = np.unique([*cuts, *atoms, *np.nextafter(atoms, -np.inf)])
-    cuts = np.unique(np.floor(cuts)[:, None] + [-0.5, 0.5, 1.5]) if is_whole else cuts
+    cuts = np.unique(np.floor(cuts)[:, None] + [-0.5, 0.5, 1.5]) if is_whole(column) else cuts
     ends = np.concatenate([[0], predictive.cdf(cuts)[0], [1]])
     codes = predictive.quantiles(((ends[:-1] + ends[1:]) / 2).clip(1e-9, 1 - 1e-9))[0]
     masses, used = np.diff(curves.cdf(cuts), prepend=0, append=1).clip(0), np.diff(ends) > 1e-12
-    return (np.rint(codes) if is_whole else codes)[used], masses[:, used]
+    return (np.rint(codes) if is_whole(column) else codes)[used], masses[:, used]
 
 
 def marginal(density: Density, data: Data, j: int, state: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from mixexp.columns import Unordered
 from mixexp.data import Data
 from mixexp.diagnostics.verdict import FEWEST_ITERATIONS
 from mixexp.estimators.latent.chain import halvings_of
-from mixexp.estimators.latent.estimator import ROWS_PER_DISTINCT_FOR_COUNTS
+from mixexp.estimators.latent.estimator import suits_counts
 from mixexp.estimators.latent.regressors import MAX_DUMMIES
 
 # A chain's work on up to a thousand distinct rows, how it grows with more, and its limit.
@@ -73,10 +73,8 @@ class Workload:
         """Of an iteration on this share of the rows, roughly. It sets the chains' lengths, and so the fit."""
         n, d, terms = share * self.n, self.d, self._terms(self.degree)
         rows, likelihood = min(n, self.listed), d * (0.7 + 0.09 * terms)
-        if n > ROWS_PER_DISTINCT_FOR_COUNTS * rows:
-            sweep = rows * (6 * likelihood + 15 * m * d) + 3 * n
-        else:
-            sweep = n * (5 * d + terms**2 / 4)
+        on_counts, on_latents = rows * (6 * likelihood + 15 * m * d) + 3 * n, n * (5 * d + terms**2 / 4)
+        sweep = on_counts if suits_counts(n, rows) else on_latents
         return (
             rows * (m + 4) * likelihood
             + sweep

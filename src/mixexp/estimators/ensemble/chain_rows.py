@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mixexp.columns import atoms_of, is_discrete
+from mixexp.columns import atoms_of, is_discrete, is_whole
 from mixexp.data import Data, distinct_rows
 from mixexp.support.arrays import Floats
 
@@ -32,7 +32,7 @@ class ChainRows:
             reach = min(NEIGHBOURS, SHARE_OF_VALUES * last)
             ranks = values.searchsorted(rows[moved, j]) + rng.uniform(-reach, reach, moved.sum())
             near = np.interp(last - np.abs(last - np.abs(ranks)), np.arange(len(values)), values)
-            rows[moved, j] = np.rint(near) if getattr(data.columns[j], "whole", False) else near
+            rows[moved, j] = np.rint(near) if is_whole(data.columns[j]) else near
         return Data.from_rows(data.columns, rows)
 
 

@@ -24,7 +24,7 @@ from mixexp.estimators.latent.coordinates import (
     with_ordered_pairs,
 )
 from mixexp.estimators.latent.density import LatentDensity
-from mixexp.estimators.latent.estimator import MAX_OBSERVATIONS_LISTED, ROWS_PER_DISTINCT_FOR_COUNTS
+from mixexp.estimators.latent.estimator import MAX_OBSERVATIONS_LISTED, suits_counts
 from mixexp.estimators.latent.free_scales import FreeScales
 from mixexp.estimators.latent.last_column import LastColumn
 from mixexp.estimators.missing import complete_rows
@@ -152,7 +152,7 @@ class Mixtures:
 
 
 def _moves(data: Data) -> Moves:
-    on_counts = data.n > ROWS_PER_DISTINCT_FOR_COUNTS * (len(data.rows) + data.missing_values)
+    on_counts = suits_counts(data.n, len(data.rows) + data.missing_values)
     return Moves(on_counts, split_merges=1, birth_deaths=1, resplits=3 * on_counts)
 
 

@@ -25,7 +25,6 @@ Positive = Annotated[float, Field(ge=1e-6, le=1e6)]
 MAX_COLUMNS = 200
 # The sweep on latents lists every observation.
 MAX_OBSERVATIONS_LISTED = 100_000_000
-# Above this many observations per distinct row, the sweep on counts is the faster.
 ROWS_PER_DISTINCT_FOR_COUNTS = 8
 # The default budget of automatic lengthening.
 NANOSECONDS_PER_CHAIN = 2.5e10
@@ -57,6 +56,11 @@ class Prior(Options):
     """An unordered column's probabilities are Dirichlet(κ, ..., κ), and κ is Gamma."""
 
     kappa_shape: Positive = 1.0
+
+
+def suits_counts(n: float, listed: float) -> bool:
+    """Whether the sweep on counts is the faster, for so many observations in so many listed rows."""
+    return n > ROWS_PER_DISTINCT_FOR_COUNTS * listed
 
 
 def gamma_from_mode(mode: float, variance: float) -> Gamma:
@@ -147,9 +151,7 @@ class MixtureBase(SampledEstimator):
 
     def _moves(self, data: Data) -> Moves:
         n, listed = data.n, len(data.rows) + self.imputed_values(data)
-        on_counts = self.sweep == "counts" or (
-            self.sweep == "auto" and n > ROWS_PER_DISTINCT_FOR_COUNTS * listed
-        )
+        on_counts = self.sweep == "counts" or (self.sweep == "auto" and suits_counts(n, listed))
         moves = self.moves_for_m(on_counts) if self.m == "variable" else Moves()
         moves = moves._replace(on_counts=on_counts)
         if listed > MAX_OBSERVATIONS_LISTED:
