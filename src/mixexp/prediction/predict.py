@@ -38,6 +38,8 @@ logger = logging.getLogger(__name__)
 READ_ROWS = 100_000
 LISTED_COUNT_TAIL = 1e-6
 MAX_TARGET_CELLS = 1_000_000
+# Each holds a block of states, which takes up to about 60 MB.
+MOST_THREADS = 4
 
 
 def predict(
@@ -74,7 +76,7 @@ def _answers(
         )
     predictor = Answerer(density, data, request, open_targets, notes)
     # Unlike concurrent.futures, this pool lets Ctrl-C through without waiting for the blocks under way.
-    with ThreadPool(usable_cores()) as pool:
+    with ThreadPool(min(usable_cores(), MOST_THREADS)) as pool:
         for queries in parts:
             yield from predictor.tables(queries, pool)
     notes.report()
