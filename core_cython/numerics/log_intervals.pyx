@@ -1,7 +1,7 @@
 """Log probabilities of standard normal intervals, in either precision and at most BLOCK at a time.
 
 A tail is exp(-z²/2) times a slowly varying factor. The exponent is kept apart, so nothing underflows, however far
-out an interval lies. Errors are under 1e-10 in double precision. Single precision is four times as fast, with errors
+out an interval lies. Errors are under 1e-10 in double precision. Single precision is faster, with errors
 under 1e-5, or 1e-6 of the log where that is more.
 """
 

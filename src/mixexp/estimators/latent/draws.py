@@ -33,12 +33,12 @@ class Draws:
     ) -> None:
         self.coordinates, self.specs = coordinates, specs
         is_used = np.isfinite(stacked.log_alpha)
-        self.sizes, self.draw = is_used.sum(axis=1), np.nonzero(is_used)[0]
+        self.sizes = is_used.sum(axis=1)
         self.plain = Swarm(
             stacked.theta[is_used],
             np.ascontiguousarray(stacked.shared),
-            np.arange(len(self.draw)),
-            np.ascontiguousarray(self.draw),
+            np.arange(self.sizes.sum()),
+            np.arange(len(self.sizes)).repeat(self.sizes),
             stacked.log_alpha[is_used],
             [],
             np.empty((0, 0)),
@@ -54,19 +54,19 @@ class Draws:
 
     def can_list(self, missing: list[int]) -> bool:
         """Whether these regressors have few enough combinations to be summed out exactly."""
-        own, is_table = (
-            [self.coordinates[j] for j in missing],
-            all(is_discrete(c.column) for c in self.coordinates),
-        )
-        most = MOST_COMBINATIONS if is_table else MOST_BESIDE_DENSITIES
-        return all(is_discrete(c.column) for c in own) and prod(len(c.steps()[0]) for c in own) <= most
+        discrete = [is_discrete(coordinate.column) for coordinate in self.coordinates]
+        most = MOST_COMBINATIONS if all(discrete) else MOST_BESIDE_DENSITIES
+        return all(discrete[j] for j in missing) and self._combinations(missing) <= most
+
+    def _combinations(self, missing: list[int]) -> int:
+        return prod(len(self.coordinates[j].steps()[0]) for j in missing)
 
     def log_probs(
         self, lower: Floats, upper: Floats, missing: list[int], dtype: DTypeLike, cells: int = 1
     ) -> Floats:
         """Shape (draws, rows). Each run of `cells` rows is a histogram, and has the same simulations throughout."""
         is_listed = self.can_list(missing)
-        copies = prod(len(self.coordinates[j].steps()[0]) for j in missing) if is_listed else 1
+        copies = self._combinations(missing) if is_listed else 1
         result = np.empty((len(self.sizes), lower.shape[1]))
         for block in blocks(lower.shape[1] // cells, cells * copies * max(len(self.sizes), 500)):
             own = np.arange(lower.shape[1])[block.start * cells : block.stop * cells]
@@ -125,7 +125,7 @@ class Draws:
         log_weight = (self.plain.log_weight - np.log(counts))[component]
         return self.plain._replace(
             component=component,
-            draw=self.draw[component],
+            draw=self.plain.draw[component],
             log_weight=log_weight,
             simulated=missing,
             uniforms=uniforms,

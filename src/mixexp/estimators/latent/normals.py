@@ -30,7 +30,7 @@ class Normals(Distribution):
         # Smaller shares would be subnormal, and slow.
         np.exp(self.shares.clip(min=-60, out=self.shares), out=self.shares)
         nu = draws.plain.theta[:, sum(spec.width for spec in draws.specs[: j + 1]) - 1]
-        self.roots = np.sqrt(draws.plain.shared[draws.draw, j] * nu).astype(precision)
+        self.roots = np.sqrt(draws.plain.shared[draws.plain.draw, j] * nu).astype(precision)
         self.tolerance = ROUGH_TOLERANCE if self.is_rough else self.tolerance
         self.totals = self._by_draw(self.shares)
         self.totals[~(self.totals > 0) | np.isinf(self.totals)] = np.nan  # a state beyond all precision
