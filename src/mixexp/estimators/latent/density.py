@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from mixexp.columns import Column, Unordered
 from mixexp.core_cython.mixture.predictor import Predictor
 from mixexp.core_cython.mixture.spec import FAR, ChainState, Rows
+from mixexp.data import distinct_rows
 from mixexp.density import Density, Distribution
 from mixexp.estimate import Variable
 from mixexp.estimators.latent.cells import Cells
@@ -18,10 +19,11 @@ from mixexp.estimators.latent.draws import Draws
 from mixexp.estimators.latent.histogram import Histogram
 from mixexp.estimators.latent.layout import Layout
 from mixexp.estimators.latent.normals import Normals
+from mixexp.estimators.latent.rejection import Rejection
 from mixexp.probability.rows import by_pattern, choose_draws
-from mixexp.support.arrays import Floats, Integers, blocks, choose, evenly
+from mixexp.support.arrays import BLOCK_NUMBERS, Floats, Integers, choose, evenly
 
-# To draw a column given others that depend on it, one of so many simulations is chosen.
+# To draw a column given others that depend on it, so many simulations make a pool.
 WEIGHTED_SIMULATIONS = 1024
 # Of a marginal with regressors summed out. A loose bound: quadrature uses it to notice a missed peak.
 MARGINAL_ERROR = 0.05
@@ -130,30 +132,33 @@ class LatentDensity(Density):
     def complete(self, states: Floats, rng: np.random.Generator) -> Floats:
         """Choose a draw, then a component, by how likely each makes the state.
 
-        Where a given column depends on a missing one, choose also among many simulations of it.
+        Where a given column depends on a missing one, choose also among a pool of simulations of it.
         """
-        rows, d = states.copy(), len(self.coordinates)
-        lower, upper = stack_intervals(self.coordinates, states)
-        draws = choose_draws(self, states, rng)
-        copies = WEIGHTED_SIMULATIONS if missing_regressors(self.coordinates, states).any() else 1
+        rows, draws = states.copy(), choose_draws(self, states, rng)
+        if missing_regressors(self.coordinates, states).any():
+            copies, (distinct, which) = WEIGHTED_SIMULATIONS, distinct_rows(states)
+        else:
+            copies, distinct, which = 1, states, np.arange(len(states))
+        ends, rejection = stack_intervals(self.coordinates, distinct), Rejection(len(distinct), rng)
         missing = [j for j, c in enumerate(self.coordinates) if np.isnan(states[:, c.position]).any()]
+        order, most = which.argsort(), max(1, BLOCK_NUMBERS // (copies * NUMBERS_PER_ROW))
         for draw in np.unique(draws[draws >= 0]):
-            members = np.flatnonzero(draws == draw)
-            for block in (members[part] for part in blocks(len(members), copies * NUMBERS_PER_ROW)):
-                predictor = self._predictor(
-                    *(ends[:, block].repeat(copies, axis=1) for ends in (lower, upper))
-                )
+            waiting = order[draws[order] == draw]
+            while len(waiting):
+                own, pool = np.unique(which[waiting], return_inverse=True)
+                own, pool = own[:most], pool[pool < most]
+                predictor = self._predictor(*(end[:, own].repeat(copies, axis=1) for end in ends))
                 predictor.set_state(self.chain_states[draw])
-                uniforms = rng.random((len(block) * copies, d)).clip(min=1e-300)
+                uniforms = rng.random((len(own) * copies, len(self.coordinates))).clip(min=1e-300)
                 logs, shares, latents = predictor.fill_in(uniforms, missing)
-                copy = np.arange(len(block)) * copies + choose(logs.reshape(-1, copies), rng)
+                chosen = rejection.choose(logs.reshape(-1, copies), own, pool)
+                served = np.flatnonzero(chosen >= 0)
                 with np.errstate(divide="ignore"):
-                    component = choose(np.log(shares[:, copy].T), rng)
-                for j, values in zip(missing, latents[:, component, copy], strict=True):
-                    known = states[block, self.coordinates[j].position]
-                    drawn = self.coordinates[j].codes(values)
-                    rows[block, self.coordinates[j].position] = np.where(np.isnan(known), drawn, known)
-        return rows
+                    component = choose(np.log(shares[:, chosen[served]].T), rng)
+                for j, values in zip(missing, latents[:, component, chosen[served]], strict=True):
+                    rows[waiting[served], self.coordinates[j].position] = self.coordinates[j].codes(values)
+                waiting = np.delete(waiting, served)
+        return np.where(np.isnan(states), rows, states)
 
     def _predictor(self, lower: Floats, upper: Floats) -> Predictor:
         return Predictor(self.layout.specs, Rows(lower, upper, np.ones(lower.shape[1], dtype=np.int64)))
