@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import mixexp
+from mixexp.density import View
 
 SHORT = {"iterations": 300, "chains": 2, "keep": 40}
 
@@ -51,3 +52,13 @@ def worker_fit(kind="mixture"):
     estimator = {"mixture": "Mixture", "regression_mixture": "RegressionMixture", "kernel": "Kernel"}[kind]
     options = {} if kind == "kernel" else SHORT
     return getattr(mixexp, estimator)(**options).fit(workers(), WORKER_COLUMNS, seed=1)
+
+
+class WithoutShortcuts(View):
+    """A fit's probabilities alone, which leaves means and quantiles to summation and quadrature."""
+
+    def __init__(self, base):
+        super().__init__(base, base.draws)
+
+    def log_prob(self, rows):
+        return self.base.log_prob(rows)

@@ -5,20 +5,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from own_tables import WithoutShortcuts
 
 import mixexp
-from mixexp.density import View
 from mixexp.estimate import Variable
 from mixexp.estimators.chains import stack
 from mixexp.probability.conditionals import Target, probabilities
 from mixexp.probability.rows import keeping, with_values, without
 
 N = 400
-
-
-class Plain(View):
-    def log_prob(self, rows):
-        return self.base.log_prob(rows)
 
 
 @cache
@@ -47,9 +42,7 @@ def fitted(design, **options):
 def test_their_error_is_small_beside_the_posteriors_spread(design, options, allowed):
     fit = fitted(design, **options)
     states = without(fit.data.rows[fit.data.spread(6)], [0])
-    quick, plain = (
-        Target(each, fit.data, 0) for each in (fit.density, Plain(fit.density, fit.density.draws))
-    )
+    quick, plain = (Target(each, fit.data, 0) for each in (fit.density, WithoutShortcuts(fit.density)))
     rows = with_values(states, 0, fit.data.rows[fit.data.spread(3), 0])
     for found, exact in zip(
         *(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from own_tables import worker_fit, workers
+from own_tables import WithoutShortcuts, worker_fit, workers
 from scipy import stats
 
 from mixexp import Data, Density, RegressionMixture
@@ -103,15 +103,6 @@ def test_a_count_is_summed_far_beyond_the_data():
     lost = 2 * COUNT_TAIL * law.isf(COUNT_TAIL)
     assert target.means(STATE).estimate[0] == pytest.approx(law.mean(), abs=lost)
     assert target.rounded(target.quantiles(STATE, 0.99).estimate)[0] == law.ppf(0.99)
-
-
-class WithoutShortcuts(Density):
-    def __init__(self, base):
-        self.base, self.columns, self.draws = base, base.columns, base.draws
-        self.marginal_error = base.marginal_error
-
-    def log_prob(self, rows):
-        return self.base.log_prob(rows)
 
 
 @pytest.mark.parametrize("kind", ["mixture", "regression_mixture", "kernel"])
