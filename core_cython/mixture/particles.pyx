@@ -74,7 +74,8 @@ cdef class Particles(Model):
         else:
             run[double](self, swarm, column, tops, sums, kept)
         with np.errstate(divide="ignore"):
-            return tops + np.log(sums), *kept
+            tops += np.log(sums, out=sums)
+        return tops, *kept
 
 
 cdef run(Particles self, swarm, int kept_column, double[:, ::1] tops, double[:, ::1] sums, floating[:, :, ::1] kept):

@@ -94,7 +94,7 @@ class LatentDensity(Density):
             np.empty((self.draws, len(rows))),
         )
         for alike, marked in by_pattern(missing_regressors(self.coordinates, possible).T):
-            own, missing = alike[np.lexsort(lower[::-1, alike])], np.flatnonzero(marked).tolist()
+            own, missing = alike[self.all_draws.order_of(lower[:, alike])], np.flatnonzero(marked).tolist()
             result[:, own] = self.all_draws.log_probs(lower[:, own], upper[:, own], missing, np.float64)
         result += jacobians.sum(axis=0)
         return result

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import prod
 from typing import Self
 
@@ -52,6 +52,11 @@ class Draws:
     def particles(self, lower: Floats, upper: Floats) -> Particles:
         return Particles(self.specs, Rows(lower, upper, np.ones(lower.shape[1], dtype=np.int64)))
 
+    def order_of(self, lower: Floats) -> Integers:
+        """Rows in this order share the most work. A density that is no regressor saves too little to be sorted by."""
+        keys = [j for j, c in enumerate(self.coordinates) if c.terms or is_discrete(c.column)]
+        return np.lexsort(lower[keys[::-1] or [0]])
+
     def can_list(self, missing: list[int]) -> bool:
         """Whether these regressors have few enough combinations to be summed out exactly."""
         discrete = [is_discrete(coordinate.column) for coordinate in self.coordinates]
@@ -67,16 +72,15 @@ class Draws:
         """Shape (draws, rows). Each run of `cells` rows is a histogram, and has the same simulations throughout."""
         is_listed = self.can_list(missing)
         copies = self._combinations(missing) if is_listed else 1
-        result = np.empty((len(self.sizes), lower.shape[1]))
+        evaluate = self._listed if is_listed else partial(self._simulated, cells=cells)
+        precision, result = dtype if is_listed else np.float32, np.empty((len(self.sizes), lower.shape[1]))
         for block in blocks(lower.shape[1] // cells, cells * copies * max(len(self.sizes), 500)):
-            own = np.arange(lower.shape[1])[block.start * cells : block.stop * cells]
-            for precision in dict.fromkeys([np.dtype(dtype if is_listed else np.float32), np.dtype(float)]):
-                ends = lower[:, own], upper[:, own], missing, precision
-                result[:, own] = found = self._listed(*ends) if is_listed else self._simulated(*ends, cells)
-                if not len(
-                    own := own[is_far_out(found.reshape(len(found), -1, cells).max(axis=2)).repeat(cells)]
-                ):
-                    break
+            own = slice(block.start * cells, block.stop * cells)
+            result[:, own] = found = evaluate(lower[:, own], upper[:, own], missing, precision)
+            if precision == np.float32:
+                is_far = is_far_out(found.reshape(len(found), -1, cells).max(axis=2)).repeat(cells)
+                if len(far := own.start + np.flatnonzero(is_far)):
+                    result[:, far] = evaluate(lower[:, far], upper[:, far], missing, np.float64)
         return result
 
     def _listed(self, lower: Floats, upper: Floats, missing: list[int], dtype: DTypeLike) -> Floats:
@@ -92,7 +96,7 @@ class Draws:
         lower, upper = np.tile(lower, copies), np.tile(upper, copies)
         for j, (lows, highs), pick in zip(missing, steps, picks, strict=True):
             lower[j], upper[j] = lows[pick], highs[pick]
-        order, logs = np.lexsort(lower[::-1]), np.empty((lower.shape[1], len(self.sizes)))
+        order, logs = self.order_of(lower), np.empty((lower.shape[1], len(self.sizes)))
         logs[order] = self.particles(lower[:, order], upper[:, order]).log_probs(self.plain, dtype).T
         return np.asarray(log_mean_exp(logs.reshape(copies, -1, len(self.sizes))).T + np.log(copies))
 
