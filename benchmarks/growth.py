@@ -59,6 +59,7 @@ def main() -> None:
         earlier = ["--target", "wage", "--given", "score,kids,region"]
         report("1,000 densities of an earlier column", "predict", fit, tables[1000], *earlier)
         report("1,000,000 sampled rows", "sample", fit, "-n", 1_000_000, "--seed", 1)
+        report("100,000 sampled rows, given kids", "sample", fit, "-n", QUERIES, "--given", "kids=2")
 
 
 if __name__ == "__main__":

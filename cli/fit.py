@@ -49,7 +49,7 @@ def command(
     from mixexp.estimators.conditional import ConditionalEstimator
     from mixexp.prediction.request import split_names
     from mixexp.tables.raw_column import in_table_order
-    from mixexp.tables.read import read_table
+    from mixexp.tables.read import Table, read_table
 
     _check_output(data, output)
     label, kind, options = read_choice(estimator or _default_for(settings))
@@ -68,10 +68,11 @@ def command(
             )
             logger.warning("--%s has no effect: %s %s.", name, label, reason)
     chosen, reading = build_estimator(kind, options, settings), own_data.reading(**table)
-    frame = read_table(data)
+    source: Table = data  # given a path, `fit` frees the table once it is encoded
     if isinstance(chosen, ConditionalEstimator) and chosen.target and chosen.given and not reading["columns"]:
-        reading["columns"] = in_table_order(frame, [chosen.target, *chosen.given])
-    chosen.fit(frame, seed=seed, **reading).save(output)
+        source = read_table(data)
+        reading["columns"] = in_table_order(source, [chosen.target, *chosen.given])
+    chosen.fit(source, seed=seed, **reading).save(output)
     logger.info("Saved %s.", output)
 
 

@@ -97,7 +97,8 @@ class Data:
 
     def with_counts(self, counts: Integers) -> Self:
         """A simple random sample of each distinct row so many times, and without those that get none."""
-        return type(self)(self.columns, self.rows[counts > 0], counts[counts > 0])
+        kept = slice(None) if counts.all() else counts > 0  # which spares a copy
+        return type(self)(self.columns, self.rows[kept], counts[kept])
 
     def part(self, counts: Integers) -> Self:
         """So many of each record, with their clusters and weights."""

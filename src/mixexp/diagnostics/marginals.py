@@ -11,7 +11,7 @@ from mixexp.columns import Levelled, atoms_of, bins_of, is_discrete, positions
 from mixexp.data import Data
 from mixexp.density import Density
 from mixexp.probability.conditionals import Target
-from mixexp.probability.rows import keeping, log_mean_probs, required_columns, typical_states, without
+from mixexp.probability.rows import keeping, log_mean_probs, required_columns, typical_states
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode
@@ -40,8 +40,7 @@ def marginals(density: Density, data: Data) -> pd.DataFrame:
     data = data.self_weighting(0.5, max(data.n, SIMULATED_ROWS))
     for j in checked:
         known = ~np.isnan(data.rows[:, [j, *given]]).any(axis=1)
-        used = Data(data.columns, keeping(data.rows[known], [j, *given]), data.counts[known])
-        if used.n:
+        if (used := data.with_counts(data.counts * known)).n:
             own = _marginal(density, used, j, simulated)
             tables.append(own.assign(n=own["n"].clip(upper=max(1, round(effective * used.n / data.n)))))
     table = pd.concat(tables, ignore_index=True)
@@ -68,7 +67,7 @@ def _marginal(density: Density, data: Data, j: int, simulated: Floats | None) ->
         chosen = np.random.default_rng(0).multivariate_hypergeometric(data.counts, CONDITIONAL_ROWS)
         data = data.with_counts(chosen)
     if given:
-        states = without(data.rows, [j])[data.spread(SIMULATED_ROWS)]
+        states = keeping(data.rows, given)[data.spread(SIMULATED_ROWS)]
         drawn = density.complete(states, np.random.default_rng(0))
         simulated = None if np.isnan(drawn[:, j]).any() else drawn
     values = data.rows[:, j]

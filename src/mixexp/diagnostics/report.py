@@ -12,6 +12,9 @@ from mixexp.diagnostics.convergence import watched_quantities
 from mixexp.diagnostics.marginals import marginals
 from mixexp.diagnostics.verdict import verdict_on_chains
 from mixexp.estimate import Estimate
+from mixexp.support.errors import listed
+
+MOST_DETAILED = 3
 
 
 class Diagnosis:
@@ -80,8 +83,10 @@ class Diagnosis:
         missed = self.marginals[self.marginals["misses"]]
         worst = [
             f"{row['column']} (at {row['cell']}: fitted {row['fitted']:.3f}, observed {row['observed']:.3f})"
-            for _, row in _widest_gaps(missed).iterrows()
+            for _, row in _widest_gaps(missed).iloc[:MOST_DETAILED].iterrows()
         ]
+        if others := self.misses[MOST_DETAILED:]:
+            worst.append(f"also {listed(others)}")
         return f"These fitted marginals miss the data: {'; '.join(worst)}."
 
     def __str__(self) -> str:

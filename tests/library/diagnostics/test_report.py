@@ -43,6 +43,13 @@ def test_the_marginals_that_one_normal_misses_are_named(caplog):
     assert "miss the data: humps" in caplog.text
 
 
+def test_the_verdict_stays_short_when_many_marginals_miss():
+    frame = pd.DataFrame(np.random.default_rng(0).choice(4, (1000, 25), p=[0.4, 0.1, 0.4, 0.1]))
+    diagnosis = mixexp.Mixture(m=1, iterations=200).fit(frame.add_prefix("x"), seed=1).diagnose()
+    assert len(diagnosis.misses) == 25
+    assert diagnosis.verdict.endswith("; also x3, x4, x5, x6, ..., x23, x24.")
+
+
 def test_marginals_are_the_predicted_and_the_counted_ones():
     cells = market_fit().diagnose().marginals.query("column == 'firms'")
     np.testing.assert_allclose(cells["fitted"], market_fit().predict(target="firms")["estimate"])
