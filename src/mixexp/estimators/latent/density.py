@@ -141,7 +141,7 @@ class LatentDensity(Density):
             copies, distinct, which = 1, states, np.arange(len(states))
         ends, rejection = stack_intervals(self.coordinates, distinct), Rejection(len(distinct), rng)
         missing = [j for j, c in enumerate(self.coordinates) if np.isnan(states[:, c.position]).any()]
-        order, most = which.argsort(), max(1, BLOCK_NUMBERS // (copies * NUMBERS_PER_ROW))
+        order, most = which.argsort(kind="stable"), max(1, BLOCK_NUMBERS // (copies * NUMBERS_PER_ROW))
         for draw in np.unique(draws[draws >= 0]):
             waiting = order[draws[order] == draw]
             while len(waiting):

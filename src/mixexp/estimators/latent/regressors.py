@@ -52,7 +52,7 @@ def as_regressor(
             *[(c.to_latent(steps), c.to_latent(codes)) for c in respaced(coordinate, data)],
         ]
         if len(scales) > 1 and np.average(standardized(codes, codes, counts) ** 3, weights=counts) > SKEWED:
-            scales.insert(0, scales.pop(2))  # the logs get the head start
+            scales.insert(0, scales.pop(2))  # log spacing comes first, so another must beat it
         candidates = [with_scores(coordinate, steps, standardized(*scale, counts)) for scale in scales]
     elif coordinate.scale:
         nodes, line = score_nodes(column, codes, counts), coordinate.scale.bend.to_line
