@@ -19,9 +19,9 @@ from real_tables import show
 
 import mixexp
 from mixexp.columns import Unordered
+from mixexp.data import without
 from mixexp.density import View
 from mixexp.probability.conditionals import Target
-from mixexp.probability.rows import without
 
 # Each has nine columns.
 TABLES = ("catholic", "gss", "injury", "vietnam")

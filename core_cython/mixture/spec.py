@@ -109,6 +109,10 @@ class Rows(NamedTuple):
     imputed: NDArray[np.bool_] | None = None
     """Missing regressors, in rows of count 1. Their intervals are the chain's starting values."""
 
+    @classmethod
+    def once_each(cls, lower: Floats, upper: Floats) -> "Rows":
+        return cls(lower, upper, np.ones(lower.shape[1], dtype=np.int64))
+
 
 class ChainState(NamedTuple):
     log_alpha: Floats

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from mixexp.columns import Column, is_discrete, positions
-from mixexp.data import Data
+from mixexp.data import Data, keeping
 from mixexp.density import Axes, Conditional, Density
 from mixexp.experiments.populations.base import Truth
 from mixexp.experiments.scoring.names import JOINT_METRICS, SIMULATION_ERROR
@@ -19,7 +19,6 @@ from mixexp.experiments.scoring.points import (
     RowPoints,
     probabilities,
 )
-from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats
 from mixexp.support.errors import MixexpError
 

@@ -8,11 +8,10 @@ from functools import cached_property, reduce
 import numpy as np
 
 from mixexp.columns import Continuous, Count, Levelled, Numeric, Semicontinuous, is_discrete
-from mixexp.data import distinct_rows
+from mixexp.data import distinct_rows, keeping
 from mixexp.density import Axes, Density, grid_rows
 from mixexp.experiments.populations.base import Truth
 from mixexp.experiments.populations.listed import ListedTruth
-from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Floats
 
 MAX_GRID_CELLS = 1_000_000

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mixexp.columns import Levelled, Semicontinuous, is_discrete
+from mixexp.data import keeping
 from mixexp.density import Density
 from mixexp.estimands.evaluation import INTERVAL
 from mixexp.experiments.scoring.metrics import ConditionalQuery
@@ -16,7 +17,6 @@ from mixexp.experiments.scoring.points import Grid, Integrator
 from mixexp.experiments.scoring.sketches import Components, FitSketch, Marginal, Slice, TruthSketch
 from mixexp.fit import Fit
 from mixexp.probability.intervals import DENSITY, interval_of, widened
-from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Floats
 
 logger = logging.getLogger(__name__)

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mixexp.columns import is_discrete
-from mixexp.data import Data
+from mixexp.data import Data, keeping
 from mixexp.estimands.base import Estimand
 from mixexp.estimands.evaluation import applies, evaluate
 from mixexp.estimands.subject import States, Subject, matches
 from mixexp.experiments.populations.saved_fit import FittedTruth
 from mixexp.experiments.scoring.points import SIMULATED_ROWS, Integrator
-from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 

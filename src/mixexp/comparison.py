@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from mixexp.data import distinct_rows
+from mixexp.data import distinct_rows, keeping
 from mixexp.density import Conditional, conditional_at
 from mixexp.design import Design
 from mixexp.diagnostics.verdict import is_settled
@@ -15,7 +15,6 @@ from mixexp.fit import Estimator, Fit, as_taken, refuse_in_advance, settle_seed
 from mixexp.folds import held_out_counts
 from mixexp.prediction.request import Names, find_columns
 from mixexp.probability.constraints import checked_constraints
-from mixexp.probability.rows import keeping
 from mixexp.support.arrays import Booleans, Floats, Integers
 from mixexp.support.cores import one_blas_thread
 from mixexp.support.errors import MixexpError

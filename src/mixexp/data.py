@@ -1,6 +1,6 @@
 """A sample as estimators see it: distinct rows of codes, with counts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -183,3 +183,12 @@ def distinct_rows(rows: Floats) -> tuple[Floats, Integers]:
     which = np.empty(len(rows), dtype=np.int64)
     which[order] = is_new.cumsum() - 1
     return ranked[is_new], which
+
+
+def keeping(rows: Floats, kept: Collection[int]) -> Floats:
+    """The rows with every other column summed out."""
+    return np.where(np.isin(np.arange(rows.shape[1]), list(kept)), rows, np.nan)
+
+
+def without(rows: Floats, dropped: Sequence[int]) -> Floats:
+    return np.where(np.isin(np.arange(rows.shape[1]), dropped), np.nan, rows)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mixexp.columns import Column
-from mixexp.data import distinct_rows
+from mixexp.data import distinct_rows, without
 from mixexp.options.base import Options, Texts
 from mixexp.sandwich import Sandwich
 from mixexp.support.arrays import Floats, Integers, blocks, evenly, log_mean_exp
@@ -156,7 +156,7 @@ class Density(ABC):
 
         For a continuous or semicontinuous target. None leaves it to quadrature.
         """
-        states, index = distinct_rows(np.where(np.arange(rows.shape[1]) == target, np.nan, rows))
+        states, index = distinct_rows(without(rows, [target]))
         found = self.distribution(states, target)
         return found.cdf(rows[:, target], index) if found else None
 
@@ -165,7 +165,7 @@ class Density(ABC):
 
         For a continuous or semicontinuous target. None leaves it to quadrature.
         """
-        found = self.distribution(np.where(np.arange(rows.shape[1]) == target, np.nan, rows), target)
+        found = self.distribution(without(rows, [target]), target)
         return found.means() if found else None
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import bdtr, bdtrc
 
 from mixexp.columns import Levelled, atoms_of, bins_of, is_discrete, positions
-from mixexp.data import Data
+from mixexp.data import Data, keeping
 from mixexp.density import Density
 from mixexp.probability.conditionals import Target
-from mixexp.probability.rows import keeping, log_mean_probs, required_columns, typical_states
+from mixexp.probability.rows import log_mean_probs, required_columns, typical_states
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode

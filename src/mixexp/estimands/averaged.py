@@ -71,19 +71,19 @@ class Averaged(View):
 
 
 class _Average(Distribution):
+    tolerance = TOLERANCE
+
     def __init__(self, averaged: Averaged, count: int) -> None:
-        self.averaged, self.log_states, self.tolerance = (
-            averaged,
-            np.zeros((averaged.draws, count)),
-            TOLERANCE,
-        )
+        self.averaged, self.log_states = averaged, np.zeros((averaged.draws, count))
         self.kept: dict[int, Distribution | None] = {}
 
     def of_block(self, number: int) -> Distribution | None:
+        if number in self.kept:
+            return self.kept[number]
         own = self.averaged
-        if not (found := self.kept.get(number)):
-            found = distribution_of(own.base, own.states.rows[own.blocks[number]], own.target)
-            self.kept[number] = found if number < BLOCKS_KEPT else None
+        found = distribution_of(own.base, own.states.rows[own.blocks[number]], own.target)
+        if number < BLOCKS_KEPT:
+            self.kept[number] = found
         return found
 
     def means(self) -> Floats | None:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mixexp.columns import Column, Level, Levelled, Unordered, is_discrete, positions
-from mixexp.data import Data
+from mixexp.data import Data, keeping
 from mixexp.density import Conditional, Density
 from mixexp.estimands.asked import code_of, shifted, state_at
 from mixexp.estimands.averaged import Averaged
@@ -18,7 +18,7 @@ from mixexp.estimands.subject import States, Subject, one_state
 from mixexp.options.base import Texts
 from mixexp.probability.conditionals import Target
 from mixexp.probability.intervals import ANY, Range, range_of
-from mixexp.probability.rows import Answer, keeping, required_columns
+from mixexp.probability.rows import Answer, required_columns
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode_rows

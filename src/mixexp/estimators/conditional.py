@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import model_validator
 
 from mixexp.columns import Column, positions
-from mixexp.data import Data
+from mixexp.data import Data, without
 from mixexp.density import Conditional, Density, Distribution, conditional_at
 from mixexp.estimators.missing import complete_rows, require_complete_rows
 from mixexp.fit import Estimator
-from mixexp.probability.rows import log_marginal, without
+from mixexp.probability.rows import log_marginal
 from mixexp.support.arrays import Floats, Integers
 from mixexp.support.errors import MixexpError
 

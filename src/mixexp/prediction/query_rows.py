@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mixexp.columns import Continuous, Count, Numeric, Semicontinuous, Unordered, is_discrete
-from mixexp.data import Data, distinct_rows
-from mixexp.probability.rows import keeping
+from mixexp.data import Data, distinct_rows, keeping
 from mixexp.support.arrays import Booleans, Floats, Integers
 from mixexp.support.errors import MixexpError
 from mixexp.tables.encoding import decode_rows, describe, encode, encode_given, encode_limit

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixexp.columns import Column, Continuous, Levelled, is_discrete, is_whole
-from mixexp.data import Data, distinct_rows
+from mixexp.data import Data, distinct_rows, without
 from mixexp.density import Density
 from mixexp.probability.closed_forms import distribution_of
 from mixexp.probability.intervals import range_of
@@ -21,7 +21,6 @@ from mixexp.probability.rows import (
     pooled,
     state_blocks,
     with_values,
-    without,
 )
 from mixexp.probability.summation import FEW_CODES, Summation
 from mixexp.support.arrays import Floats, Integers, log_mean_exp
@@ -105,8 +104,7 @@ class Target:
 
     def expected(self, states: Floats, values: Floats) -> Answer:
         """Of a value for each of a discrete column's levels, or for each of a count's runs."""
-        parts = [self.summation.expected(states[part], values) for part in self.summation.blocks(len(states))]
-        return Answer(*map(np.hstack, zip(*parts, strict=True)))
+        return self.summation.expected(states, values)
 
     def quantiles(
         self, states: Floats, shares: ArrayLike, ranks: Integers | None = None, widen: bool = False

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from mixexp.columns import Column, Count, Levelled, bins_of, numbers_of, positions
-from mixexp.data import Data, distinct_rows
+from mixexp.data import Data, distinct_rows, without
 from mixexp.density import Density, Distribution, grid_rows
 from mixexp.options.yaml_text import DECIMAL
 from mixexp.probability.closed_forms import distribution_of
-from mixexp.probability.rows import required_columns, support, typical_states, without
+from mixexp.probability.rows import required_columns, support, typical_states
 from mixexp.support.arrays import Booleans, Floats, Integers, blocks, log_mean_exp
 from mixexp.support.errors import MixexpError, suggest
 

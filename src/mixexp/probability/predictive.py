@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from mixexp.data import without
 from mixexp.density import Axes, Density, View
 from mixexp.probability.closed_forms import distribution_of
-from mixexp.probability.rows import draw_weights, pooled, state_blocks, without
+from mixexp.probability.rows import draw_weights, pooled, state_blocks
 from mixexp.support.arrays import Floats
 
 

@@ -71,14 +71,10 @@ class Summed:
 
     def means(self) -> Answer:
         column = self.summation.density.columns[self.summation.position]
-        return Answer(*self.summation.expected(self.states, numbers_of(column, self.summation.middles)))
+        return self.summation.expected(self.states, numbers_of(column, self.summation.middles))
 
     def cdf(self, values: Floats, index: Integers) -> Answer:
-        parts = [
-            self.summation.cdf(self.states[index[part]], values[part])
-            for part in self.summation.blocks(len(index))
-        ]
-        return Answer(*map(np.hstack, zip(*parts, strict=True)))
+        return self.summation.cdf(self.states[index], values)
 
     def quantiles(self, shares: Floats, ranks: Integers | None) -> Answer:
         needed = self.summation.density.draws if ranks is None else int(ranks.max(initial=-1)) + 1

@@ -1,13 +1,13 @@
 """Rows of codes with some columns summed out. A state is a row that has only the given columns."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from mixexp.columns import Column, Levelled, is_discrete, positions
-from mixexp.data import Data, distinct_rows
+from mixexp.data import Data, distinct_rows, keeping
 from mixexp.density import Density
 from mixexp.support.arrays import Booleans, Floats, Integers, blocks, choose_in_groups, normalized
 from mixexp.support.errors import MixexpError
@@ -39,15 +39,6 @@ def by_pattern(marked: Booleans) -> Iterator[tuple[Integers, Booleans]]:
     _, which = distinct_rows(np.packbits(marked, axis=1).astype(float))
     for members in np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum())[:-1]:
         yield members, marked[members[0]]
-
-
-def keeping(rows: Floats, kept: Collection[int]) -> Floats:
-    """The rows with every other column summed out."""
-    return np.where(np.isin(np.arange(rows.shape[1]), list(kept)), rows, np.nan)
-
-
-def without(rows: Floats, dropped: Sequence[int]) -> Floats:
-    return np.where(np.isin(np.arange(rows.shape[1]), dropped), np.nan, rows)
 
 
 def with_values(states: Floats, column: int, values: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Means and quantiles of a discrete column in given states, summed over its codes a block at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from mixexp.columns import Levelled
 from mixexp.data import Data
 from mixexp.density import Density
-from mixexp.probability.rows import COUNT_TAIL, draw_weights, log_marginal, with_values
+from mixexp.probability.rows import COUNT_TAIL, Answer, draw_weights, log_marginal, pooled, with_values
 from mixexp.support.arrays import BLOCK_NUMBERS, Floats, blocks, log_mean_exp
 
 # A cumulative probability that equals a share but for rounding reaches it.
@@ -44,14 +44,21 @@ class Summation:
     def blocks(self, states: int) -> Iterator[slice]:
         return blocks(states, self.density.draws * min(len(self.starts), FEW_CODES))
 
-    def cdf(self, states: Floats, codes: Floats) -> tuple[Floats, Floats]:
-        return self.expected(states, ((codes[:, None] + 1 - self.starts) / self.widths).clip(0, 1))
+    def cdf(self, states: Floats, codes: Floats) -> Answer:
+        return self._averaged(
+            states, lambda part: ((codes[part, None] + 1 - self.starts) / self.widths).clip(0, 1)
+        )
 
-    def expected(self, states: Floats, values: Floats) -> tuple[Floats, Floats]:
-        """Under the predictive distribution, and under each draw."""
-        log_totals, means = self._totals_and_means(self._pieces(states), values)
-        weights = draw_weights(log_totals)
-        return (weights * means).sum(axis=0, where=weights != 0), means
+    def expected(self, states: Floats, values: Floats) -> Answer:
+        """Of a value for each run."""
+        return self._averaged(states, lambda _: values)
+
+    def _averaged(self, states: Floats, values_in: Callable[[slice], Floats]) -> Answer:
+        answers = []
+        for part in self.blocks(len(states)):
+            log_totals, means = self._totals_and_means(self._pieces(states[part]), values_in(part))
+            answers.append(pooled(means, draw_weights(log_totals)))
+        return Answer(*map(np.hstack, zip(*answers, strict=True)))
 
     def quantiles(self, states: Floats, share: float, draws_needed: int) -> tuple[Floats, Floats]:
         """In codes, less the unused share of the last one's probability. Rounded up, they are the quantiles.

@@ -8,10 +8,11 @@ import pytest
 from own_tables import WithoutShortcuts
 
 import mixexp
+from mixexp.data import keeping, without
 from mixexp.estimate import Variable
 from mixexp.estimators.chains import stack
 from mixexp.probability.conditionals import Target, probabilities
-from mixexp.probability.rows import keeping, with_values, without
+from mixexp.probability.rows import with_values
 
 N = 400
 

@@ -9,8 +9,9 @@ from scipy import stats
 
 from mixexp import Data, Density, RegressionMixture
 from mixexp.columns import Continuous, Count, Semicontinuous
+from mixexp.data import keeping
 from mixexp.probability.conditionals import Target
-from mixexp.probability.rows import COUNT_TAIL, keeping
+from mixexp.probability.rows import COUNT_TAIL
 
 STATE = np.array([[np.nan]])
 SHARES = np.array([0.01, 0.3, 0.5, 0.9, 0.999])

@@ -96,14 +96,17 @@ class KernelDensity(Density):
         return smoother.shares if isinstance(smoother, Tilted) and is_discrete(self.columns[column]) else None
 
     def conditional_mean(self, rows: Floats, target: int) -> Floats:
-        if target not in self._means and (shares := self._level_masses(target)) is not None:
-            means = shares @ numbers_of(self.columns[target], np.arange(float(len(shares))))
-            self._means[target] = means[self.centres.rows[:, target].astype(int)]
         if target not in self._means:
-            smoother, rate, centres, masses = self._target(target)
-            on_atoms = atoms_of(self.columns[target]) @ masses[:-1]
-            self._means[target] = on_atoms + masses[-1] * smoother.means(rate, centres)
+            self._means[target] = self._centres_means(target)
         return self._average(rows, target, lambda codes: self._means[target])
+
+    def _centres_means(self, target: int) -> Floats:
+        if (shares := self._level_masses(target)) is not None:
+            means = shares @ numbers_of(self.columns[target], np.arange(float(len(shares))))
+            return np.asarray(means[self.centres.rows[:, target].astype(int)])
+        smoother, rate, centres, masses = self._target(target)
+        on_atoms = atoms_of(self.columns[target]) @ masses[:-1]
+        return np.asarray(on_atoms + masses[-1] * smoother.means(rate, centres))
 
     def conditional_cdf(self, rows: Floats, target: int) -> Floats:
         if (shares := self._level_masses(target)) is not None:

@@ -16,12 +16,11 @@ from mixexp.core_cython.mixture.spec import (
     TooManyComponents,
     WeightPrior,
 )
-from mixexp.data import Data
+from mixexp.data import Data, without
 from mixexp.estimate import Variable
 from mixexp.estimators.chains import Traces
 from mixexp.estimators.latent.coordinates import Coordinate, missing_regressors, stack_intervals
 from mixexp.estimators.latent.layout import Layout
-from mixexp.probability.rows import without
 from mixexp.support.arrays import Floats
 from mixexp.support.errors import MixexpError
 

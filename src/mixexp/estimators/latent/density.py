@@ -161,7 +161,7 @@ class LatentDensity(Density):
         return np.where(np.isnan(states), rows, states)
 
     def _predictor(self, lower: Floats, upper: Floats) -> Predictor:
-        return Predictor(self.layout.specs, Rows(lower, upper, np.ones(lower.shape[1], dtype=np.int64)))
+        return Predictor(self.layout.specs, Rows.once_each(lower, upper))
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         d = len(self.coordinates)

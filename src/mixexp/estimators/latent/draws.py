@@ -50,7 +50,7 @@ class Draws:
         return changed
 
     def particles(self, lower: Floats, upper: Floats) -> Particles:
-        return Particles(self.specs, Rows(lower, upper, np.ones(lower.shape[1], dtype=np.int64)))
+        return Particles(self.specs, Rows.once_each(lower, upper))
 
     def order_of(self, lower: Floats) -> Integers:
         """Rows in this order share the most work. A density that is no regressor saves too little to be sorted by."""

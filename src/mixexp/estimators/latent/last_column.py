@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from mixexp.columns import Column, Unordered, is_discrete
-from mixexp.data import distinct_rows
+from mixexp.data import distinct_rows, keeping
 from mixexp.density import Distribution
 from mixexp.estimators.conditional import Conditioned
 from mixexp.estimators.latent.density import LatentDensity
 from mixexp.estimators.latent.normals import Normals
-from mixexp.probability.rows import keeping, state_blocks
+from mixexp.probability.rows import state_blocks
 from mixexp.support.arrays import Floats, choose_in_groups
 
 # On a latent scale.

@@ -29,10 +29,10 @@ def rows_with(data: Data, j: int) -> tuple[Floats, Integers]:
 
 def design(coordinates: Sequence[Coordinate], rows: Floats) -> Floats:
     """A constant and these columns' regressors, which are zero where a value is missing."""
-    ones = np.ones(len(rows), dtype=np.int64)
+    ones = np.ones((len(rows), 1))
     if not coordinates:
-        return np.ones((len(rows), 1))
-    predictor = Predictor(Layout(coordinates).specs, Rows(*stack_intervals(coordinates, rows), ones))
+        return ones
+    predictor = Predictor(Layout(coordinates).specs, Rows.once_each(*stack_intervals(coordinates, rows)))
     return np.column_stack([ones, predictor.regressors()])
 
 
